@@ -1,0 +1,1 @@
+//! ownerstamp stamps owners and history limits on Kubernetes objects, so that garbage collection leaves no leftovers.
