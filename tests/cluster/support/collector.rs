@@ -1,0 +1,93 @@
+//! What goes and what stays. "Stays" rests on a sentinel that must go, never on time.
+
+use super::*;
+
+const ANCHORS: &str = "ownerstamp.io/v1alpha1";
+
+impl Sandbox {
+    /// Waits until the garbage collector, which looks for new kinds every 30 s, knows Anchors and the test CRDs.
+    #[track_caller]
+    pub fn await_collector(&self) {
+        self.await_collection_of(widget(""), object(ANCHORS, "Anchor", "missing"));
+    }
+
+    /// Waits until the collector has deleted an object like `dependent` for lack of `owner`.
+    #[track_caller]
+    pub fn await_collection_of(&self, dependent: Value, owner: Value) {
+        // No check of ours reaches kube-system, so none can refuse the broken reference.
+        let system = self.admin().within("kube-system");
+        let owner = owner.with(json!({"metadata": {"uid": "11111111-1111-1111-1111-111111111111"}}));
+        system.assert_goes(&system.create(&dependent.generate_name("sentinel-").owned_by(&owner)));
+    }
+
+    /// Takes a sentinel through an Anchor's whole life, with a delay of 2 s. Whatever fell due before,
+    /// with a shorter delay, has then had its turn with the controller and the collector.
+    #[track_caller]
+    pub fn await_sweep(&self) {
+        let admin = self.admin();
+        let owner = admin.create(&config_map("").generate_name("sentinel-"));
+        let sentinel =
+            config_map("").generate_name("sentinel-").delete_with(&format!("configmap/{}", owner.name()));
+        let sentinel = admin.create(&sentinel.delay("2s"));
+        admin.await_anchor(&sentinel, "Bound");
+        admin.delete(&owner);
+        admin.assert_goes(&sentinel);
+    }
+}
+
+impl Session<'_> {
+    #[track_caller]
+    pub fn assert_goes(&self, object: &Value) {
+        eventually(&format!("{} to go", self.path(object)), || !self.exists(object));
+    }
+
+    /// These stored objects outlive a sweep. It needs a running server that is not in audit mode.
+    #[track_caller]
+    pub fn assert_stay(&self, objects: &[&Value]) {
+        self.sandbox.await_sweep();
+        self.assert_alive(objects);
+    }
+
+    /// These stored objects outlive a pass of the garbage collector alone.
+    #[track_caller]
+    pub fn assert_not_collected(&self, objects: &[&Value]) {
+        self.sandbox.await_collection_of(config_map(""), config_map("missing"));
+        self.assert_alive(objects);
+    }
+
+    /// These very objects exist now, and are not terminating.
+    #[track_caller]
+    pub fn assert_alive(&self, objects: &[&Value]) {
+        for object in objects {
+            let alive =
+                self.get(object).is_some_and(|live| live.uid() == object.uid() && !live.is_terminating());
+            assert!(alive, "{} was deleted", self.path(object));
+        }
+    }
+
+    pub fn anchors(&self) -> Vec<Value> {
+        self.list(ANCHORS, "Anchor")
+    }
+
+    /// The Anchor or ClusterAnchor that this copy of the dependent refers to.
+    #[track_caller]
+    pub fn anchor_of(&self, dependent: &Value) -> Value {
+        let references = dependent.owner_references();
+        let Some(reference) = references.iter().find(|reference| reference["apiVersion"] == ANCHORS) else {
+            panic!("{} has no Anchor: {}", dependent.name(), dependent["metadata"]);
+        };
+        let anchor = object(ANCHORS, reference.kind(), reference["name"].as_str().unwrap());
+        self.read(&anchor.with(json!({"metadata": {"namespace": dependent["metadata"]["namespace"]}})))
+    }
+
+    /// Waits until the dependent's Anchor is `Waiting`, `Bound` or `Leaving`, and returns it.
+    #[track_caller]
+    pub fn await_anchor(&self, dependent: &Value, state: &str) -> Value {
+        let mut anchor = self.anchor_of(dependent);
+        eventually_eq(&format!("the Anchor of {}", dependent.name()), state, || {
+            anchor = self.read(&anchor);
+            anchor["status"]["state"].clone()
+        });
+        anchor
+    }
+}

@@ -1,0 +1,28 @@
+//! The harness. A scenario starts with `use crate::support::*` and one of three sandboxes:
+//!
+//! | sandbox | for a test that | costs |
+//! |---|---|---|
+//! | [`Sandbox::shared`] | keeps to its own namespace, under the default policy | nothing |
+//! | [`Sandbox::exclusive`] | needs its own policy, stops the server or counts its calls | a reload |
+//! | [`Sandbox::private`] | changes the installation or the control plane | a control plane |
+
+mod api;
+mod cli;
+mod collector;
+mod kubelet;
+mod manifests;
+mod object;
+mod reply;
+mod sandbox;
+mod server;
+mod users;
+mod wait;
+
+pub use api::Session;
+pub use cli::{Output, run};
+pub use manifests::*;
+pub use object::Object;
+pub use reply::Reply;
+pub use sandbox::{Sandbox, Setup, repository};
+pub use serde_json::{Value, json};
+pub use wait::{eventually, eventually_eq, eventually_some};
