@@ -1,0 +1,14 @@
+{{- $policy := .Values.policy | default dict -}}
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: ownerstamp
+  {{- include "ownerstamp.metadata" . | nindent 2 }}
+data:
+  {{- $data := dict "policy.yaml" (kindIs "string" $policy | ternary $policy (toYaml $policy | printf "%s\n")) }}
+  {{- with .Values.clientAuth.ca }}
+  {{- $_ := set $data "client-ca.crt" . }}
+  {{- end }}
+  {{- range $file, $text := $data }}
+  {{ $file }}: {{ toJson $text }}
+  {{- end }}

@@ -1,0 +1,18 @@
+apiVersion: v1
+kind: Service
+metadata:
+  name: ownerstamp
+  {{- include "ownerstamp.metadata" . | nindent 2 }}
+spec:
+  {{- with .Values.service.clusterIP }}
+  clusterIP: {{ quote . }}
+  {{- end }}
+  selector:
+    {{- include "ownerstamp.selector" . | nindent 4 }}
+  ports:
+    - name: webhook
+      port: {{ int .Values.service.port }}
+      targetPort: webhook
+    - name: admin
+      port: {{ int .Values.ports.admin }}
+      targetPort: admin

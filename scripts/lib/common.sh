@@ -1,0 +1,38 @@
+# shellcheck shell=bash
+# What every script needs.
+
+root=$(realpath "$(dirname "${BASH_SOURCE[0]}")/../..")
+readonly root
+
+say() { echo "${0##*/}: $*" >&2; }
+
+die() {
+  say "$@"
+  exit 1
+}
+
+# Prints the comment that opens the running script.
+usage() {
+  local line
+  while IFS= read -r line && [[ $line == '#'* ]]; do
+    [[ $line == '#!'* ]] || echo "${line:2}"
+  done <"$0"
+}
+
+bad_usage() {
+  usage >&2
+  exit 2
+}
+
+# await WHAT COMMAND...: repeats COMMAND until it succeeds. The deadline suits a loaded machine.
+await() {
+  local what=$1 deadline=$((SECONDS + 240))
+  shift
+  until "$@"; do
+    ((SECONDS < deadline)) || die "timed out waiting for $what"
+    sleep 0.2
+  done
+}
+
+# Prints the folder of Cargo's build products.
+cargo_target() { echo "${CARGO_TARGET_DIR:-$root/target}"; }
