@@ -232,6 +232,19 @@ impl<'a> Session<'a> {
         self.try_label(object, key, value).accepted()
     }
 
+    #[track_caller]
+    pub fn remove_finalizers(&self, object: &Value) {
+        self.patch(object, &json!({"metadata": {"finalizers": null}}));
+    }
+
+    /// Opts this namespace out, and waits until that has taken effect.
+    #[track_caller]
+    pub fn opt_out(&self) {
+        self.label(&self.namespace_object(), MANAGED, "false");
+        let probe = widget("probe").delete_with("serviceaccount/default");
+        eventually("the opt-out to take effect", || !self.dry_run().create(&probe).is_stamped());
+    }
+
     /// A background delete, as kubectl sends.
     #[track_caller]
     pub fn delete(&self, object: &Value) {

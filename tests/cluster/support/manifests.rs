@@ -28,6 +28,7 @@ pub const TEST_KINDS: &[(&str, &str)] = &[
     ("argoproj.io/v1alpha1", "Rollout"),
     (ISTIO, "VirtualService"),
     (ISTIO, "DestinationRule"),
+    (ISTIO, "WorkloadEntry"),
     (GATEWAY_API, "HTTPRoute"),
     (GATEWAY_API, "GRPCRoute"),
 ];
@@ -44,7 +45,7 @@ pub fn object(api_version: &str, kind: &str, name: &str) -> Value {
 pub fn plural(kind: &str) -> String {
     match kind.to_lowercase() {
         kind if kind.ends_with('s') => kind + "es",
-        kind if kind.ends_with("cy") => kind.replace("cy", "cies"),
+        kind if kind.ends_with('y') && !kind.ends_with("ay") => format!("{}ies", &kind[..kind.len() - 1]),
         kind => kind + "s",
     }
 }
@@ -117,6 +118,15 @@ pub fn secret(name: &str) -> Value {
 pub fn claim(name: &str) -> Value {
     let spec = json!({"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}});
     object("v1", "PersistentVolumeClaim", name).with(json!({"spec": spec}))
+}
+
+pub fn lease(name: &str) -> Value {
+    object("coordination.k8s.io/v1", "Lease", name)
+}
+
+pub fn event(name: &str, namespace: &str) -> Value {
+    object("v1", "Event", name)
+        .with(json!({"involvedObject": {"kind": "Pod", "name": "p", "namespace": namespace}}))
 }
 
 pub fn cluster_role(name: &str) -> Value {

@@ -32,6 +32,15 @@ pub trait Object: Sized {
         self.with(json!({"metadata": {"name": null, "generateName": prefix}}))
     }
 
+    fn with_history_limit(self, limit: i64) -> Self {
+        self.with(json!({"spec": {"revisionHistoryLimit": limit}}))
+    }
+
+    /// Keeps the object terminating after a delete, until [`Session::remove_finalizers`].
+    fn with_finalizer(self) -> Self {
+        self.with(json!({"metadata": {"finalizers": ["example.com/hold"]}}))
+    }
+
     /// Adds a native reference to a stored owner.
     fn owned_by(self, owner: &Value) -> Self {
         let mut references = self.owner_references();
@@ -84,6 +93,32 @@ pub trait Object: Sized {
 
     fn is_stamped(&self) -> bool {
         self.label(MANAGED) == Some("true")
+    }
+
+    /// Everything that a stamp can touch.
+    fn stamps(&self) -> Value {
+        json!({
+            "labels": self.json()["metadata"]["labels"],
+            "annotations": {CREATOR: self.annotation(CREATOR), STAMPED: self.annotation(STAMPED)},
+            "references": self.owner_references(),
+            "limit": self.history_limit(),
+        })
+    }
+
+    #[track_caller]
+    fn assert_unowned(&self) {
+        assert!(self.owner_references().is_empty(), "it has an owner: {}", self.json());
+    }
+
+    /// For an object whose manifest has no references, labels of ours or limit.
+    #[track_caller]
+    fn assert_unstamped(&self) {
+        let stamps = self.stamps();
+        let untouched = !stamps["labels"].to_string().contains("ownerstamp.io/")
+            && stamps["annotations"] == json!({CREATOR: null, STAMPED: null})
+            && self.history_limit().is_none_or(|limit| limit == 10);
+        assert!(untouched, "{} {} is stamped: {stamps}", self.kind(), self.name());
+        self.assert_unowned();
     }
 
     fn is_terminating(&self) -> bool {

@@ -91,7 +91,7 @@ impl Sandbox {
     }
 
     fn lasting() -> Sandbox {
-        let sandbox = Sandbox::bare(Setup::default(), None);
+        let sandbox = Sandbox::bare(Setup::default().helm_flags(&["--set=drainSeconds=0"]), None);
         sandbox.install(&[]);
         sandbox.await_collector();
         sandbox

@@ -70,10 +70,7 @@ impl Sandbox {
     #[track_caller]
     pub fn write_policy(&self, text: &str) {
         let own = self.admin().within("ownerstamp");
-        let maps = own.list("v1", "ConfigMap");
-        let map =
-            maps.iter().find(|map| map["data"]["policy.yaml"].is_string()).expect("the policy's ConfigMap");
-        own.patch(map, &json!({"data": {"policy.yaml": text}}));
+        own.patch(&config_map("ownerstamp"), &json!({"data": {"policy.yaml": text}}));
         self.script("sync", &[]).success();
     }
 }

@@ -5,11 +5,16 @@ use super::*;
 const RBAC: &str = "rbac.authorization.k8s.io/v1";
 
 impl<'a> Session<'a> {
+    /// The user name of a ServiceAccount of this namespace.
+    pub fn user_name(&self, account: &str) -> String {
+        format!("system:serviceaccount:{}:{account}", self.namespace)
+    }
+
     /// Creates a ServiceAccount that may use `verbs` on everything in this namespace, and acts as it.
     #[track_caller]
     pub fn new_account(&self, name: &str, verbs: &[&str]) -> Session<'a> {
         self.create(&service_account(name));
-        self.grant(&format!("system:serviceaccount:{}:{name}", self.namespace), verbs, "*");
+        self.grant(&self.user_name(name), verbs, "*");
         self.as_account(name)
     }
 

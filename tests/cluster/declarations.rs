@@ -1,0 +1,91 @@
+//! How owners may be spelled, and what a mistake gets.
+
+use crate::support::*;
+
+#[test]
+fn a_kind_is_spelled_in_any_way_that_kubectl_accepts() {
+    let ns = Sandbox::shared().namespace("spelling");
+    ns.create(&deployment("web"));
+    ns.create(&widget("web"));
+    let owners =
+        |text: &str| ns.dry_run().try_create(&secret("s").delete_with(text).delay("0s")).quiet().owners();
+    for kind in [
+        "deployment",
+        "deployments",
+        "deploy",
+        "Deployment",
+        "DEPLOY",
+        "deployments.apps",
+        "Deployment.v1.apps",
+    ] {
+        assert_eq!(owners(&format!("{kind}/web")), ["Deployment/web"], "{kind}");
+    }
+    for kind in ["widget", "widgets.example.com", "Widget.example.com", "widgets.v1.example.com"] {
+        assert_eq!(owners(&format!("{kind}/web")), ["Widget/web"], "{kind}");
+    }
+    for text in [" deploy/web\n", "deploy/web, deployment/web", &format!("{}/deploy/web", ns.namespace)] {
+        assert_eq!(owners(text), ["Deployment/web"], "{text:?}");
+    }
+}
+
+#[test]
+fn a_malformed_value_is_denied_with_the_value_and_an_example() {
+    let ns = Sandbox::shared().namespace("malformed");
+    let valid = ns.create(&deployment("valid").delete_with("service/owner"));
+    let mistakes: [(&str, &[&str]); 5] = [
+        (
+            DELETE_WITH,
+            &["argo-ui", "deployment/", "/argo-ui", "a/b/c/d", "svc/a b", "svc/..", "svc/a, none", ""],
+        ),
+        (DELETE_DELAY, &["soon", "10", "-5m", "99999999999999999999h", ""]),
+        (HISTORY_LIMIT, &["many", "-1", "1.5", "4294967296", ""]),
+        (APPLY_NUMBER, &["seven", "-1", "99999999999999999999", ""]),
+        (PRUNE_BELOW, &["eight", "-1", ""]),
+    ];
+    for (key, values) in mistakes {
+        for value in values {
+            let new = deployment("new").delete_with("service/owner").with_annotation(key, value);
+            ns.try_create(&new).denied(&[key, value, "example"]);
+            ns.try_annotate(&valid, key, *value).denied(&[key, value, "example"]);
+        }
+    }
+    ns.try_create(&secret("s").delete_with("argo-ui")).denied(&["argo-ui"]);
+    ns.try_annotate(&ns.create(&service("owner")), PRUNE_BELOW, "eight").denied(&["eight"]);
+}
+
+#[test]
+fn an_unknown_key_gets_a_warning_that_names_the_nearest_known_one() {
+    let ns = Sandbox::shared().namespace("typos").dry_run();
+    for (typo, known) in
+        [("ownerstamp.io/delete-whit", DELETE_WITH), ("ownerstamp.io/historylimit", HISTORY_LIMIT)]
+    {
+        for manifest in [deployment("web"), config_map("c")] {
+            ns.try_create(&manifest.with_annotation(typo, "3")).warned(&[typo, known]).assert_unowned();
+        }
+    }
+}
+
+#[test]
+fn an_owner_that_cannot_be_resolved_gives_no_reference_and_a_warning_with_the_cure() {
+    let ns = Sandbox::shared().namespace("unresolved");
+    ns.create(&service("known"));
+    for (owners, words) in [
+        ("gizmo/g", &["gizmo"][..]),
+        ("gadget/g", &["ownerKinds", "gadgets.example.com"]),
+        ("secret/s", &["secret"]),
+        ("kube-system/service/dns", &["kube-system"]),
+        ("service/known, gizmo/g", &["gizmo"]),
+    ] {
+        ns.try_create(&widget("").generate_name("w-").delete_with(owners)).warned(words).assert_unowned();
+    }
+    assert!(ns.anchors().is_empty());
+}
+
+#[test]
+fn an_object_cannot_own_itself() {
+    let ns = Sandbox::shared().namespace("itself");
+    ns.try_create(&widget("new").delete_with("widget/new")).warned(&["itself"]).assert_unowned();
+    let existing = ns.create(&widget("existing").delay("0s"));
+    ns.try_annotate(&existing, DELETE_WITH, "widget/existing").warned(&["itself"]).assert_unowned();
+    assert_eq!(ns.create(&gadget("new").delete_with("widget/new")).owners().len(), 1);
+}

@@ -1,0 +1,73 @@
+//! The example policy of `docs/juju.md` ends the three leftovers with no change to any charm.
+
+use std::fs;
+
+use crate::support::*;
+
+#[test]
+fn the_example_policy_ends_the_three_leftovers() {
+    let example = fs::read_to_string(repository("docs/examples/juju-policy.yaml")).unwrap();
+    assert!(
+        fs::read_to_string(repository("docs/juju.md")).unwrap().contains(&example),
+        "the page shows another policy"
+    );
+    let sandbox = Sandbox::exclusive(&example.replace("deleteDelay: 5m", "deleteDelay: 1s"));
+    let model = sandbox.admin().within("kubeflow");
+    model.create(&model.namespace_object());
+
+    upgrades_leave_no_replica_sets(&model);
+    what_a_charm_creates_goes_with_the_right_application(&model);
+    replaced_units_leave_no_registrations(&model);
+}
+
+fn upgrades_leave_no_replica_sets(model: &Session) {
+    for version in 0..3 {
+        model.roll_out(
+            &model.apply(&deployment("argo-ui").with_label("juju-app", "argo-ui").version(version)),
+        );
+    }
+    eventually_eq("old ReplicaSets to go", 1, || model.list("apps/v1", "ReplicaSet").len());
+}
+
+fn what_a_charm_creates_goes_with_the_right_application(model: &Session) {
+    let pilot = model.new_account("istio-pilot", &["create", "get"]);
+    let [argo, _] =
+        ["argo-ui", "dashboard"].map(|name| model.create(&service(name).with_label("juju-app", name)));
+    let [argo_route, dashboard_route] = ["argo-ui", "dashboard"].map(|name| {
+        let route = virtual_service(name, &[&format!("{name}.kubeflow.svc.cluster.local")]);
+        pilot.create(&route.with_label("juju-app", "istio-pilot"))
+    });
+    let settings = pilot.create(&config_map("mesh"));
+    let users_notebook = model.new_account("dashboard", &["create"]).create(&config_map("notebook"));
+    for dependent in [&argo_route, &settings] {
+        model.await_anchor(dependent, "Bound");
+    }
+
+    model.delete(&argo);
+    model.assert_goes(&argo_route);
+    model.assert_stay(&[&dashboard_route, &settings]);
+
+    model.delete(&service_account("istio-pilot"));
+    model.delete(&service_account("dashboard"));
+    model.assert_goes(&settings);
+    model.assert_stay(&[&dashboard_route, &users_notebook]);
+}
+
+fn replaced_units_leave_no_registrations(model: &Session) {
+    model.add_nodes();
+    model.grant(&model.user_name("default"), &["create"], "workloadentries");
+    let upgrade_and_register = |version| {
+        model.roll_out(&model.apply(&daemon_set("agent").with_label("juju-app", "agent").version(version)));
+        let pods = model.list("v1", "Pod");
+        let units = pods.iter().filter(|pod| pod.label("pods-of") == Some("agent"));
+        units
+            .map(|pod| model.as_pod(pod).create(&object(ISTIO, "WorkloadEntry", pod.name())))
+            .collect::<Vec<_>>()
+    };
+    let (dead, living) = (upgrade_and_register(0), upgrade_and_register(1));
+    assert_eq!((dead.len(), living.len()), (4, 4));
+
+    dead.iter().for_each(|unit| model.assert_goes(unit));
+    model.assert_stay(&living.iter().collect::<Vec<_>>());
+    eventually_eq("old revisions to go", 1, || model.list("apps/v1", "ControllerRevision").len());
+}

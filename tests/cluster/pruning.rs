@@ -1,0 +1,77 @@
+//! `apply-number` and `prune-below`: what an owner no longer applies goes while the owner lives.
+
+use crate::support::*;
+
+fn apply(ns: &Session, name: &str, number: u32) -> Value {
+    let manifest = virtual_service(name, &[name]).delete_with("statefulset/pilot").delay("1s");
+    ns.try_apply(&manifest.with_annotation(APPLY_NUMBER, &number.to_string())).quiet()
+}
+
+#[test]
+fn what_the_latest_apply_left_out_goes_down_to_the_last_object() {
+    let ns = Sandbox::shared().namespace("pruned");
+    let pilot = ns.create(&stateful_set("pilot"));
+    let [_, _, c] = ["a", "b", "c"].map(|name| apply(&ns, name, 1));
+    let unnumbered = ns.create(&widget("unnumbered").delete_with("statefulset/pilot").delay("1s"));
+    ns.await_anchor(&c, "Bound");
+    let [a, b] = ["a", "b"].map(|name| apply(&ns, name, 2));
+    ns.assert_stay(&[&a, &b, &c]);
+
+    ns.kubectl(&["annotate", "statefulset/pilot", &format!("{PRUNE_BELOW}=2")]).success();
+    ns.assert_goes(&c);
+    ns.assert_stay(&[&a, &b, &unnumbered]);
+
+    ns.try_annotate(&pilot, PRUNE_BELOW, "3").quiet();
+    ns.assert_goes(&a);
+    ns.assert_goes(&b);
+    ns.assert_stay(&[&pilot, &unnumbered]);
+    eventually_eq("the numbered Anchors to go", 1, || ns.anchors().len());
+}
+
+#[test]
+fn a_late_write_with_a_lower_number_is_accepted_and_the_highest_counts() {
+    let ns = Sandbox::shared().namespace("late-write");
+    let pilot = ns.create(&stateful_set("pilot"));
+    let dropped = apply(&ns, "dropped", 9);
+    apply(&ns, "current", 10);
+    let current = apply(&ns, "current", 9);
+    ns.await_anchor(&dropped, "Bound");
+
+    ns.annotate(&pilot, PRUNE_BELOW, "10");
+    ns.assert_goes(&dropped);
+    ns.assert_stay(&[&current]);
+}
+
+#[test]
+fn raising_prune_below_by_an_apply_or_with_a_new_spec_keeps_the_old_value() {
+    let ns = Sandbox::shared().namespace("too-early");
+    let below = |number| stateful_set("pilot").with_annotation(PRUNE_BELOW, number);
+    ns.kubectl_with(&["apply"], &below("1")).success();
+    let dependent = apply(&ns, "a", 1);
+    ns.await_anchor(&dependent, "Bound");
+
+    let with_spec = ns.try_patch(&below("2"), &below("2").version(1)).warned(&[PRUNE_BELOW]);
+    assert_eq!(with_spec.annotation(PRUNE_BELOW), Some("1"));
+    for flags in [&["apply", "-o=json"][..], &["apply", "-o=json", "--server-side", "--force-conflicts"]] {
+        let applied = ns.kubectl_with(flags, &below("2").version(1));
+        assert_eq!(applied.json().annotation(PRUNE_BELOW), Some("1"), "{flags:?}");
+        assert!(applied.warnings().iter().any(|line| line.contains(PRUNE_BELOW)), "{applied:?}");
+    }
+    ns.assert_stay(&[&dependent]);
+
+    ns.try_annotate(&below("2"), PRUNE_BELOW, "2").quiet();
+    ns.assert_goes(&dependent);
+}
+
+#[test]
+fn lowering_prune_below_within_the_delay_calls_the_pruning_off() {
+    let ns = Sandbox::shared().namespace("called-off");
+    let pilot = ns.create(&stateful_set("pilot"));
+    let dependent =
+        ns.create(&widget("w").delete_with("sts/pilot").delay("1h").with_annotation(APPLY_NUMBER, "1"));
+    ns.await_anchor(&dependent, "Bound");
+    ns.annotate(&pilot, PRUNE_BELOW, "2");
+    ns.await_anchor(&dependent, "Leaving");
+    ns.annotate(&pilot, PRUNE_BELOW, "1");
+    ns.await_anchor(&dependent, "Bound");
+}
