@@ -26,8 +26,10 @@ certificates:
     caLifetime: ""
     leafLifetime: ""
   certManager:
-    # An issuer that fills in ca.crt. By default the chart makes a CA of its own.
-    issuerRef: {}
+    # Any issuer that fills in ca.crt. certs/cert-manager.yaml makes this one.
+    issuerRef:
+      kind: Issuer
+      name: ownerstamp-ca
   existingSecret:
     # A Secret in the release's namespace with tls.crt, tls.key and ca.crt.
     name: ownerstamp-tls
