@@ -24,6 +24,14 @@ bad_usage() {
   exit 2
 }
 
+# need PROGRAM...
+need() {
+  local program
+  for program; do
+    type -P "$program" >/dev/null || die "$program is needed, and is not on PATH"
+  done
+}
+
 # await WHAT COMMAND...: repeats COMMAND until it succeeds. The deadline suits a loaded machine.
 await() {
   local what=$1 deadline=$((SECONDS + 240))

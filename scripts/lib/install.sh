@@ -1,9 +1,29 @@
 # shellcheck shell=bash
-# Installing programs into the user's cache.
+# Finding programs, and installing them into the user's cache.
+
+# on_path PROGRAM...: prints the folders of PATH that hold them, in PATH's order. It wants them all,
+# since a lone kubectl, say, is often of another version.
+on_path() {
+  local program found folder folders prefix=''
+  local -A wanted
+  for program; do
+    found=$(type -P "$program") || return
+    wanted[$(realpath "${found%/*}")]=1
+  done
+  IFS=: read -ra folders <<<"$PATH"
+  for folder in "${folders[@]}"; do
+    folder=$(realpath -m "${folder:-.}")
+    [[ -z ${wanted[$folder]:-} ]] || prefix+=:$folder
+    wanted[$folder]=''
+  done
+  echo "${prefix#:}"
+}
 
 # cached NAME INSTALLER: prints the cache's NAME/bin, first running `INSTALLER PREFIX` if it is missing.
 # NAME is a link made last, so an interrupted or concurrent install is never taken for a whole one.
 cached() {
+  # The caller may be a command substitution, where a failure would not otherwise stop the install.
+  set -e
   local cache=${OWNERSTAMP_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/ownerstamp}
   cache=$(realpath -m "$cache")
   if [[ ! -d $cache/$1/bin ]]; then
@@ -19,8 +39,9 @@ cached() {
   echo "$cache/$1/bin"
 }
 
-# Prints the first conda client on PATH, if any.
-conda_client() { type -P micromamba || type -P mamba || type -P conda || true; }
+conda_client() { type -P micromamba || type -P mamba || type -P conda; }
+
+has_conda() { conda_client >/dev/null; }
 
 # conda_install PREFIX PACKAGE...
 conda_install() {
@@ -31,7 +52,7 @@ architecture() {
   case $(uname -sm) in
     'Linux x86_64') echo amd64 ;;
     'Linux aarch64') echo arm64 ;;
-    *) die "the control plane is released for Linux on x86_64 and aarch64, not for $(uname -sm)" ;;
+    *) die "these programs are released for Linux on x86_64 and aarch64, not for $(uname -sm)" ;;
   esac
 }
 
@@ -48,15 +69,15 @@ download() {
     [[ -z $sum || (-n $name && $name != "${url##*/}") ]] || expected=${sum,,}
   done <<<"${sums//$'\r'/}"
   [[ -n $expected ]] || die "$sums_url has no checksum for ${url##*/}"
-  fetch "$url" --output "$file"
+  fetch "$url" --create-dirs --output "$file"
   actual=$(sha256sum <"$file")
   [[ ${actual%% *} == "$expected" ]] || die "wrong checksum for $url: expected $expected, got ${actual%% *}"
 }
 
-# download_member URL SUMS_URL FOLDER/FILE DESTINATION: one file out of a .tar.gz.
-download_member() {
-  local archive=$4/archive.tar.gz
+# unpack URL SUMS_URL DESTINATION FOLDER/FILE...: some files out of a .tar.gz.
+unpack() {
+  local archive=$3/archive.tar.gz
   download "$1" "$2" "$archive"
-  tar --extract --gzip --no-same-owner --file "$archive" --directory "$4" --strip-components 1 "$3"
+  tar --extract --gzip --no-same-owner --file "$archive" --directory "$3" --strip-components 1 "${@:4}"
   rm "$archive"
 }

@@ -4,8 +4,14 @@ pub mod support;
 
 mod anchored_owners;
 mod calls;
+mod chart_certificates;
+mod chart_guard;
+mod chart_lifecycle;
+mod chart_monitoring;
+mod chart_rights;
 mod checks;
 mod declarations;
+mod demo;
 mod direct_owners;
 mod harness;
 mod history;

@@ -1,0 +1,7 @@
+# What each of the agent's pods registers, under its own name.
+apiVersion: example.com/v1
+kind: Unit
+metadata:
+  name: POD
+  annotations:
+    ownerstamp.io/delete-with: creator-pod

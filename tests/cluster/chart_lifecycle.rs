@@ -1,0 +1,142 @@
+//! Whatever an admin does to the release, stamping resumes and no object is lost.
+
+use crate::support::*;
+
+fn chart() -> String {
+    repository("charts/ownerstamp").display().to_string()
+}
+
+/// Helm, on the release, with the server left running.
+fn helm(sandbox: &Sandbox, verb: &str, flags: &[&str]) -> String {
+    let values = sandbox.dir().join("values.yaml").display().to_string();
+    let chart = chart();
+    let args = [&[verb, "ownerstamp", &chart, "--values", &values], flags].concat();
+    sandbox.admin().within("ownerstamp").helm(&args).success()
+}
+
+/// The history limit that a new Deployment would get, if the write is answered.
+fn stamped_limit(user: &Session) -> Option<i64> {
+    let reply = user.dry_run().try_create(&deployment("probe"));
+    reply.is_success().then(|| reply.accepted().history_limit()).flatten()
+}
+
+/// A stored owner, and a dependent whose Anchor is Bound.
+fn bound_pair(user: &Session, name: &str) -> (Value, Value) {
+    let owner = user.create(&service(name));
+    let dependent = user.create(&config_map(name).delete_with(&format!("svc/{name}")).delay("1s"));
+    user.await_anchor(&dependent, "Bound");
+    (owner, dependent)
+}
+
+fn ca(sandbox: &Sandbox) -> Value {
+    sandbox.admin().within("ownerstamp").read(&secret("ownerstamp-ca"))["data"].take()
+}
+
+#[test]
+fn upgrade_rollback_and_force_replace_keep_it_working() {
+    let sandbox = Sandbox::private().start();
+    let user = sandbox.namespace("upgrade");
+    let (owner, dependent) = bound_pair(&user, "app");
+    let (_, bystander) = bound_pair(&user, "other");
+    let first_ca = ca(&sandbox);
+
+    helm(&sandbox, "upgrade", &["--set", "policy.historyLimit=4"]);
+    assert!(matches!(stamped_limit(&user), Some(2 | 4)), "an upgrade leaves no gap");
+    eventually_eq("the upgraded policy", Some(4), || stamped_limit(&user));
+
+    user.within("ownerstamp").helm(&["rollback", "ownerstamp"]).success();
+    assert!(matches!(stamped_limit(&user), Some(2 | 4)), "a rollback leaves no gap");
+    eventually_eq("the earlier policy", Some(2), || stamped_limit(&user));
+    assert_eq!(ca(&sandbox), first_ca);
+
+    helm(&sandbox, "upgrade", &["--force-replace", "--server-side=false", "--set", "policy.historyLimit=6"]);
+    eventually_eq("the emptied configurations to be repaired", Some(6), || stamped_limit(&user));
+    eventually("the emptied Secret to be refilled", || ca(&sandbox).is_object());
+
+    sandbox.await_collector();
+    user.assert_stay(&[&dependent, &bystander]);
+    user.delete(&owner);
+    user.assert_goes(&dependent);
+    user.assert_stay(&[&bystander]);
+}
+
+#[test]
+fn uninstall_keeps_every_object_and_a_reinstall_takes_over() {
+    let sandbox = Sandbox::private().helm_flags(&["--set", "drainSeconds=0"]).start();
+    let user = sandbox.namespace("uninstall");
+    let (owner, dependent) = bound_pair(&user, "app");
+    let (early_owner, survivor) = bound_pair(&user, "early");
+    sandbox.await_collector();
+
+    user.within("ownerstamp").helm(&["uninstall", "ownerstamp"]).success();
+    sandbox.stop_server();
+
+    eventually("writes to pass unstamped", || {
+        let reply = user.dry_run().try_create(&deployment("probe").delete_with("svc/app"));
+        reply.is_success() && !reply.accepted().is_stamped()
+    });
+    let kinds = "deploy,svc,sa,cm,secret,pdb,role,rolebinding,clusterrole,clusterrolebinding,priorityclass,\
+                 mutatingwebhookconfiguration,validatingwebhookconfiguration";
+    let left = user.kubectl(&["get", kinds, "-A", "-l", "app.kubernetes.io/name=ownerstamp", "-o", "name"]);
+    assert_eq!(left.success(), "");
+    user.try_delete(&user.anchor_of(&dependent), "Background").denied(&["[anchor-guard]"]);
+    user.delete(&early_owner);
+    user.assert_not_collected(&[&dependent, &survivor]);
+
+    sandbox.install(&[]);
+
+    user.await_anchor(&survivor, "Waiting");
+    user.assert_stay(&[&dependent, &survivor]);
+    user.delete(&owner);
+    user.assert_goes(&dependent);
+}
+
+#[test]
+fn template_and_apply_installs_it_and_shows_no_drift() {
+    let sandbox = Sandbox::private().bare();
+    let admin = sandbox.admin().within("ownerstamp");
+    admin.create(&admin.namespace_object());
+    let manifests = sandbox.write("rendered.yaml", &helm(&sandbox, "template", &[]));
+
+    admin.kubectl(&["apply", "-f", &manifests]).success();
+    sandbox.start_server();
+
+    let user = sandbox.namespace("template");
+    let (owner, dependent) = bound_pair(&user, "app");
+    let first_ca = ca(&sandbox);
+    for way in ["--server-side=false", "--server-side=true"] {
+        admin.kubectl(&["apply", way, "-f", &manifests]).success();
+        assert_eq!(admin.kubectl(&["diff", way, "-f", &manifests]).success(), "");
+        assert_eq!(stamped_limit(&user), Some(2));
+        assert_eq!(ca(&sandbox), first_ca);
+    }
+    user.delete(&owner);
+    user.assert_goes(&dependent);
+}
+
+/// The steps of "The webhook blocks writes" in `docs/troubleshooting.md`.
+#[test]
+fn the_emergency_exit_frees_writes_and_the_way_back_loses_nothing() {
+    let sandbox = Sandbox::private().helm_flags(&["--set", "drainSeconds=0"]).start();
+    let (user, admin) = (sandbox.namespace("emergency"), sandbox.admin().within("ownerstamp"));
+    let (owner, dependent) = bound_pair(&user, "app");
+    let declaring = config_map("new").delete_with("svc/app");
+    sandbox.await_collector();
+    sandbox.stop_server();
+    assert!(user.try_create(&declaring).message().contains("failed calling webhook"));
+
+    admin.kubectl(&["scale", "deployment", "ownerstamp", "--replicas", "0"]).success();
+    admin
+        .kubectl(&["delete", "mutatingwebhookconfiguration,validatingwebhookconfiguration", "ownerstamp"])
+        .success();
+    eventually("writes to pass", || user.try_create(&declaring).is_success());
+    user.try_delete(&owner, "Orphan").accepted();
+    user.assert_goes(&owner);
+
+    admin.helm(&["upgrade", "ownerstamp", &chart(), "--reuse-values", "--force-conflicts"]).success();
+    assert_eq!(admin.read(&deployment("ownerstamp"))["spec"]["replicas"], 2);
+    sandbox.start_server();
+    eventually_eq("stamps", Some(2), || stamped_limit(&user));
+    user.await_anchor(&dependent, "Waiting");
+    user.assert_stay(&[&dependent]);
+}
