@@ -1,4 +1,14 @@
 //! ownerstamp stamps owners and history limits on Kubernetes objects, so that garbage collection leaves no leftovers.
 
+pub mod admission;
+pub mod anchor;
+pub mod cluster;
+pub mod decide;
+pub mod kinds;
 pub mod metrics;
+pub mod names;
+pub mod object;
+pub mod policy;
 pub mod register;
+pub mod settings;
+pub mod values;

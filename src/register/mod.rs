@@ -1,5 +1,9 @@
 //! What the server writes into its two webhook configurations.
 
+mod cel;
+mod conditions;
+pub mod hooks;
+
 use k8s_openapi::{
     api::admissionregistration::v1::{MatchCondition, RuleWithOperations},
     apimachinery::pkg::apis::meta::v1::LabelSelector,

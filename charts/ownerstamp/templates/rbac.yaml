@@ -44,7 +44,7 @@ rules:
     verbs: [create]
   - apiGroups: [ownerstamp.io]
     resources: [anchors, clusteranchors]
-    verbs: [get, list, watch, create, update, delete]
+    verbs: [get, list, watch, create, patch, delete]
   - apiGroups: [events.k8s.io]
     resources: [events]
     verbs: [create]

@@ -1,0 +1,128 @@
+//! Answers an AdmissionReview: parse it, decide, fetch what the decision lacks, and respond.
+
+mod fetch;
+mod patch;
+mod response;
+mod review;
+
+pub use patch::patch;
+pub use review::BadReview;
+
+use std::{sync::Arc, time::Duration};
+
+use tokio::{sync::watch, time::Instant};
+
+use crate::{
+    anchor::Controller,
+    decide::{self, Decision, Facts, Level, Reason, Request},
+    kinds::Catalog,
+    metrics::Metrics,
+    policy::Policy,
+    settings::Settings,
+};
+use review::Review;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Endpoint {
+    Mutate,
+    Validate,
+}
+
+pub struct Reviewer {
+    policy: watch::Receiver<Arc<Policy>>,
+    settings: Arc<Settings>,
+    /// `None` when there is no cluster.
+    anchors: Option<Arc<Controller>>,
+    offline_catalog: Arc<Catalog>,
+    metrics: Arc<Metrics>,
+}
+
+impl Reviewer {
+    pub fn new(
+        policy: watch::Receiver<Arc<Policy>>,
+        settings: Arc<Settings>,
+        anchors: Option<Arc<Controller>>,
+        metrics: Arc<Metrics>,
+    ) -> Self {
+        Self { policy, settings, anchors, offline_catalog: Arc::new(Catalog::offline([])), metrics }
+    }
+
+    /// The response's JSON. It is ready well inside `timeout`, however slow the look-ups are.
+    pub async fn review(
+        &self,
+        endpoint: Endpoint,
+        body: &[u8],
+        timeout: Duration,
+    ) -> Result<Vec<u8>, BadReview> {
+        let started = Instant::now();
+        let review = Review::parse(body)?;
+        let policy = Arc::clone(&self.policy.borrow());
+        let catalog = match &self.anchors {
+            Some(anchors) => anchors.cluster().current_catalog(),
+            None => Arc::clone(&self.offline_catalog),
+        };
+        let kind = review.kind(&catalog);
+        let (hook, decide): (_, fn(&Request, &Policy, &Settings, &Facts) -> _) = match endpoint {
+            Endpoint::Mutate => ("mutate", decide::mutate),
+            Endpoint::Validate => ("validate", decide::validate),
+        };
+
+        let mut decision = Decision::from(Reason::OutOfScope.skip("subresources are left alone"));
+        if let Some(request) = review.request(&kind)? {
+            let fetcher = fetch::Fetcher {
+                anchors: self.anchors.as_deref(),
+                review: &review,
+                deadline: started + timeout.mul_f32(0.6),
+            };
+            let mut facts = Facts::new(catalog);
+            facts.namespace = request.namespace.and_then(|name| fetcher.cached_namespace(name)).map(Ok);
+            decision = loop {
+                match decide(&request, &policy, &self.settings, &facts) {
+                    Ok(decision) => break decision,
+                    // Boxed, so that the usual review does not carry the look-ups' large futures.
+                    Err(need) => Box::pin(fetcher.supply(need, &mut facts)).await,
+                }
+            };
+            if let Some((owner, uid)) = &decision.orphaned {
+                let note = Box::pin(fetcher.record_orphaning(owner, uid)).await;
+                decision.notes.extend(note);
+            }
+        }
+
+        let response = response::write(&review, &decision);
+        log(hook, &review, &decision);
+        self.metrics.review(hook, decision.outcome(), decision.reason().code(), started.elapsed());
+        Ok(response)
+    }
+}
+
+/// Routine stamps are logged at `debug`; whatever warns, denies or bears on a deletion at `info`.
+fn log(hook: &str, review: &Review, decision: &Decision) {
+    macro_rules! log_at {
+        ($level:expr) => {
+            tracing::event!(
+                $level,
+                hook,
+                operation = clip(review.operation()),
+                kind = clip(review.kind_name()),
+                namespace = review.namespace().map(clip),
+                name = clip(review.name()),
+                dry_run = review.is_dry_run(),
+                outcome = decision.outcome(),
+                reasons = response::reason_codes(decision),
+                "review"
+            )
+        };
+    }
+    let is_notable = |note: &decide::Note| note.level >= Level::Warn || note.reason == Reason::OrphanRecorded;
+    if decision.edits.references.is_some() || decision.notes.iter().any(is_notable) {
+        log_at!(tracing::Level::INFO);
+    } else {
+        log_at!(tracing::Level::DEBUG);
+    }
+}
+
+/// A made-up review can hold a name of any length.
+fn clip(text: &str) -> &str {
+    &text[..text.floor_char_boundary(253)]
+}

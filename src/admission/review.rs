@@ -1,0 +1,152 @@
+//! The few fields of an AdmissionReview that a decision needs, borrowed from the body.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use k8s_openapi::api::authentication::v1::UserInfo;
+use serde::Deserialize;
+use serde_json::value::RawValue;
+
+use crate::{
+    decide::{Operation, Request, User},
+    kinds::{Catalog, Kind},
+    names,
+    object::{Object, Text},
+};
+
+pub(super) const API_VERSION: &str = "admission.k8s.io/v1";
+pub(super) const KIND: &str = "AdmissionReview";
+
+#[derive(Debug, thiserror::Error)]
+pub enum BadReview {
+    #[error("the body is not UTF-8: {0}")]
+    Encoding(#[from] std::str::Utf8Error),
+    #[error("the body is not an AdmissionReview: {0}")]
+    Json(#[from] serde_json::Error),
+    #[error("the body is not an AdmissionReview: its apiVersion and kind must be {API_VERSION} and {KIND}")]
+    Type,
+    #[error("the AdmissionReview has no {0}")]
+    Lacks(&'static str),
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase", expecting = "a JSON object")]
+struct Envelope<'a> {
+    #[serde(borrow, default)]
+    api_version: Text<'a>,
+    #[serde(default)]
+    kind: Text<'a>,
+    request: Option<Review<'a>>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase", expecting = "a request")]
+pub(super) struct Review<'a> {
+    #[serde(borrow)]
+    pub uid: Text<'a>,
+    kind: GroupVersionKind<'a>,
+    sub_resource: Option<Text<'a>>,
+    namespace: Option<Text<'a>>,
+    operation: Text<'a>,
+    #[serde(default)]
+    user_info: Requester<'a>,
+    pub object: Option<Object<'a>>,
+    old_object: Option<Object<'a>>,
+    dry_run: Option<bool>,
+    options: Option<&'a RawValue>,
+}
+
+#[derive(Deserialize)]
+struct GroupVersionKind<'a> {
+    #[serde(borrow, default)]
+    group: Text<'a>,
+    version: Text<'a>,
+    kind: Text<'a>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Requester<'a> {
+    #[serde(borrow)]
+    username: Text<'a>,
+    uid: Option<Text<'a>>,
+    groups: Option<Vec<Text<'a>>>,
+    extra: Option<BTreeMap<Text<'a>, Option<Vec<Text<'a>>>>>,
+}
+
+impl<'a> Review<'a> {
+    pub fn parse(body: &'a [u8]) -> Result<Self, BadReview> {
+        let envelope: Envelope = serde_json::from_str(std::str::from_utf8(body)?)?;
+        if (&*envelope.api_version, &*envelope.kind) != (API_VERSION, KIND) {
+            return Err(BadReview::Type);
+        }
+        let review = envelope.request.ok_or(BadReview::Lacks("request"))?;
+        if review.uid.is_empty() { Err(BadReview::Lacks("request.uid")) } else { Ok(review) }
+    }
+
+    pub fn kind(&self, catalog: &Catalog) -> Arc<Kind> {
+        let GroupVersionKind { group, version, kind } = &self.kind;
+        let guess = || Arc::new(Kind::guess(group, version, kind, self.namespace().is_some()));
+        catalog.get(group, kind).map_or_else(guess, Arc::clone)
+    }
+
+    /// `None` for what is never decided on: a subresource, a CONNECT, a delete of nothing.
+    pub fn request<'r>(&'r self, kind: &'r Kind) -> Result<Option<Request<'r>>, BadReview> {
+        if self.sub_resource.as_ref().is_some_and(|name| !name.is_empty()) {
+            return Ok(None);
+        }
+        let new = self.object.as_ref().ok_or(BadReview::Lacks("request.object"));
+        let (operation, object) = match (&*self.operation, &self.old_object) {
+            ("CREATE", _) => (Operation::Create, new?),
+            ("UPDATE", Some(old)) => (Operation::Update { old }, new?),
+            ("UPDATE", None) => return Err(BadReview::Lacks("request.oldObject")),
+            ("DELETE", Some(old)) => {
+                let options = self.options.map(|json| serde_json::from_str(json.get())).transpose()?;
+                (Operation::Delete(options.unwrap_or_default()), old)
+            }
+            ("DELETE" | "CONNECT", _) => return Ok(None),
+            _ => return Err(BadReview::Lacks("request.operation of CREATE, UPDATE, DELETE or CONNECT")),
+        };
+        let extra =
+            |key: &str| self.user_info.extra.as_ref()?.get(key)?.as_ref()?.first().map(|value| &**value);
+        let user = User {
+            name: &self.user_info.username,
+            pod: extra(names::POD_NAME_EXTRA).zip(extra(names::POD_UID_EXTRA)),
+        };
+        // A Namespace's review names it as its own namespace.
+        let namespace = self.namespace().filter(|_| kind.namespaced);
+        Ok(Some(Request { kind, namespace, operation, object, user }))
+    }
+
+    pub fn namespace(&self) -> Option<&str> {
+        self.namespace.as_deref().filter(|namespace| !namespace.is_empty())
+    }
+
+    pub fn name(&self) -> &str {
+        self.object.as_ref().or(self.old_object.as_ref()).map_or("", Object::name)
+    }
+
+    pub fn kind_name(&self) -> &str {
+        &self.kind.kind
+    }
+
+    pub fn operation(&self) -> &str {
+        &self.operation
+    }
+
+    pub fn is_dry_run(&self) -> bool {
+        self.dry_run == Some(true)
+    }
+
+    pub fn user_info(&self) -> UserInfo {
+        let Requester { username, uid, groups, extra } = &self.user_info;
+        let owned = |list: &Option<Vec<Text>>| list.iter().flatten().map(|text| text.to_string()).collect();
+        UserInfo {
+            username: Some(username.to_string()),
+            uid: uid.as_deref().map(Into::into),
+            groups: Some(owned(groups)),
+            extra: Some(
+                extra.iter().flatten().map(|(key, values)| (key.to_string(), owned(values))).collect(),
+            ),
+        }
+    }
+}

@@ -1,0 +1,185 @@
+//! The controller's tasks: watches that say which Anchors to look at, and workers that look.
+//! All state is in the Anchors, so every replica runs one and no leader is elected.
+
+use std::{
+    collections::HashSet,
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    time::Duration,
+};
+
+use futures::{StreamExt, channel::mpsc};
+use kube::{
+    Api,
+    runtime::scheduler::{ScheduleRequest, scheduler},
+};
+use tokio::{sync::watch, time::Instant};
+
+use super::{
+    Anchor, State, api_resource,
+    index::{Index, Key, KindKey, Known},
+};
+use crate::{
+    cluster::{Change, Cluster, changes},
+    decide::Presence,
+    kinds::Kind,
+    metrics::Metrics,
+    policy::Policy,
+    values::OwnerId,
+};
+
+const WORKERS: usize = 16;
+const PAGE_SIZE: u32 = 200;
+
+pub struct Controller {
+    pub(super) cluster: Arc<Cluster>,
+    pub(super) policy: watch::Receiver<Arc<Policy>>,
+    /// Identifies the webhook configurations while they are in force. Without them nothing is deleted.
+    pub(super) installation: watch::Receiver<Option<String>>,
+    pub(super) metrics: Arc<Metrics>,
+    index: Mutex<Index>,
+    queue: mpsc::UnboundedSender<ScheduleRequest<Key>>,
+}
+
+impl Controller {
+    pub fn start(
+        cluster: Arc<Cluster>,
+        policy: watch::Receiver<Arc<Policy>>,
+        installation: watch::Receiver<Option<String>>,
+        metrics: Arc<Metrics>,
+    ) -> Arc<Self> {
+        let (queue, requests) = mpsc::unbounded();
+        let controller =
+            Arc::new(Self { cluster, policy, installation, metrics, index: Mutex::default(), queue });
+        let listed = [true, false].map(|namespaced| {
+            let (listed, is_listed) = watch::channel(false);
+            tokio::spawn(Arc::clone(&controller).follow_anchors(namespaced, listed));
+            is_listed
+        });
+        tokio::spawn(Arc::clone(&controller).follow_conditions());
+        tokio::spawn(Arc::clone(&controller).work(requests, listed));
+        controller
+    }
+
+    pub fn cluster(&self) -> &Cluster {
+        &self.cluster
+    }
+
+    pub(super) fn index(&self) -> MutexGuard<'_, Index> {
+        self.index.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn enqueue(&self, keys: impl IntoIterator<Item = Key>, after: Duration) {
+        let run_at = Instant::now() + after;
+        for message in keys {
+            let _ = self.queue.unbounded_send(ScheduleRequest { message, run_at });
+        }
+    }
+
+    async fn work(
+        self: Arc<Self>,
+        requests: mpsc::UnboundedReceiver<ScheduleRequest<Key>>,
+        listed: [watch::Receiver<bool>; 2],
+    ) {
+        // With every Anchor known first, one list of a kind answers for all its owners.
+        for mut is_listed in listed {
+            let _ = is_listed.wait_for(|is_listed| *is_listed).await;
+        }
+        let this = &self;
+        let look = |key: Key| async move {
+            this.index().watch_kinds(|kind| tokio::spawn(Arc::clone(this).follow_kind(kind)).abort_handle());
+            if let Some(after) = this.reconcile(&key).await {
+                this.enqueue([key], after);
+            }
+        };
+        scheduler(requests).for_each_concurrent(WORKERS, look).await;
+    }
+
+    async fn follow_anchors(self: Arc<Self>, namespaced: bool, listed: watch::Sender<bool>) {
+        let api = Api::<Anchor>::all_with(self.cluster.client.clone(), &api_resource(namespaced));
+        let mut changes = changes(api, PAGE_SIZE);
+        let mut unseen = HashSet::new();
+        while let Some(change) = changes.next().await {
+            let mut index = self.index();
+            match change {
+                Change::Gap => {
+                    unseen = index
+                        .keys(|known| known.key.namespace().is_some() == namespaced)
+                        .into_iter()
+                        .collect()
+                }
+                Change::Put(anchor) => {
+                    let key = Key::of(&anchor);
+                    unseen.remove(&key);
+                    match Known::from(anchor) {
+                        Some(known) => index.put(known),
+                        None => index.remove(&key),
+                    }
+                    self.enqueue([key], Duration::ZERO);
+                }
+                Change::Removed(anchor) => index.remove(&Key::of(&anchor)),
+                Change::Listed => {
+                    std::mem::take(&mut unseen).iter().for_each(|key| index.remove(key));
+                    listed.send_replace(true);
+                }
+            }
+            for state in State::ALL {
+                self.metrics.set_anchors(state.name(), index.count_of(state));
+            }
+        }
+    }
+
+    /// Looks again at what a change of policy, namespace or installation may have released.
+    async fn follow_conditions(self: Arc<Self>) {
+        let (mut policy, mut installation) = (self.policy.clone(), self.installation.clone());
+        let mut namespaces = self.cluster.namespaces();
+        loop {
+            let concerns_all = tokio::select! {
+                Ok(()) = installation.changed() => true,
+                Ok(()) = policy.changed() => false,
+                Ok(()) = namespaces.changed() => false,
+                else => return,
+            };
+            let keys = self.index().keys(|known| concerns_all || known.status.state == State::Leaving);
+            self.enqueue(keys, Duration::ZERO);
+        }
+    }
+
+    /// Watches a kind at whichever version is served.
+    async fn follow_kind(self: Arc<Self>, key: KindKey) {
+        let mut catalog = self.cluster.catalog();
+        loop {
+            self.index().set_current(&key, false);
+            let kind = catalog.borrow_and_update().get(&key.0, &key.1).cloned();
+            let watch = async {
+                match kind.as_ref().filter(|kind| self.cluster.settings.can_own(kind)) {
+                    Some(kind) => self.watch_owners(&key, kind).await,
+                    None => std::future::pending().await,
+                }
+            };
+            let has_changed = async {
+                catalog.wait_for(|catalog| catalog.get(&key.0, &key.1) != kind.as_ref()).await.is_ok()
+            };
+            tokio::select! {
+                () = watch => return,
+                has_changed = has_changed => if !has_changed { return },
+            }
+        }
+    }
+
+    async fn watch_owners(&self, key: &KindKey, kind: &Kind) {
+        let mut changes = changes(self.cluster.metadata(kind, None), PAGE_SIZE);
+        while let Some(change) = changes.next().await {
+            let mut index = self.index();
+            let id = |owner: &crate::cluster::Metadata| {
+                OwnerId::new(kind, owner.meta.namespace.as_deref(), owner.name())
+            };
+            let keys = match change {
+                Change::Gap => index.set_current(key, false),
+                Change::Put(owner) => index.observe(&id(&owner), Presence::Exists(owner.living())),
+                Change::Removed(owner) => index.observe(&id(&owner), Presence::Gone),
+                Change::Listed => index.set_current(key, true),
+            };
+            self.enqueue(keys, Duration::ZERO);
+        }
+    }
+}

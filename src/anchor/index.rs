@@ -1,0 +1,221 @@
+//! The controller's memory: the Anchors, and what the watches show of the owners that they name.
+//! It says when to look. Every write rests on a live read.
+
+use std::{
+    collections::{BTreeSet, HashMap},
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use tokio::task::AbortHandle;
+
+use super::{Anchor, AnchorSpec, AnchorStatus, State};
+use crate::{decide::Presence, values::OwnerId};
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(super) struct Key(Arc<(Option<String>, String)>);
+
+impl Key {
+    pub fn of(anchor: &Anchor) -> Self {
+        Self(Arc::new((anchor.metadata.namespace.clone(), anchor.metadata.name.clone().unwrap_or_default())))
+    }
+
+    pub fn namespace(&self) -> Option<&str> {
+        self.0.0.as_deref()
+    }
+
+    pub fn name(&self) -> &str {
+        &self.0.1
+    }
+}
+
+/// An Anchor without the metadata that the controller has no use for.
+pub(super) struct Known {
+    pub key: Key,
+    pub uid: String,
+    pub resource_version: String,
+    pub spec: AnchorSpec,
+    pub status: AnchorStatus,
+}
+
+impl Known {
+    /// `None` for a terminating Anchor, which is neither referenced nor written.
+    pub fn from(anchor: Anchor) -> Option<Self> {
+        anchor.metadata.deletion_timestamp.is_none().then(|| Self {
+            key: Key::of(&anchor),
+            uid: anchor.metadata.uid.unwrap_or_default(),
+            resource_version: anchor.metadata.resource_version.unwrap_or_default(),
+            spec: anchor.spec,
+            status: anchor.status.unwrap_or_default(),
+        })
+    }
+}
+
+/// An owner's group and kind.
+pub(super) type KindKey = (String, String);
+
+fn kind_key(owner: &OwnerId) -> KindKey {
+    (owner.group.clone(), owner.kind.clone())
+}
+
+#[derive(Default)]
+struct Owner {
+    /// `None` until a watch or a live read has shown it.
+    presence: Option<Presence>,
+    anchors: BTreeSet<Key>,
+}
+
+#[derive(Default)]
+struct KindWatch {
+    owners: usize,
+    is_current: bool,
+    task: Option<AbortHandle>,
+}
+
+pub(super) enum Hint {
+    /// A watch has yet to catch up, and will ask for another look when it has.
+    Later,
+    Unseen,
+    Seen(Vec<Presence>),
+}
+
+#[derive(Default)]
+pub(super) struct Index {
+    anchors: HashMap<Key, Arc<Known>>,
+    owners: HashMap<OwnerId, Owner>,
+    kinds: HashMap<KindKey, KindWatch>,
+    per_namespace: HashMap<Option<String>, usize>,
+    per_state: [usize; 3],
+    last_insisted: HashMap<Key, Instant>,
+}
+
+impl Index {
+    pub fn get(&self, key: &Key) -> Option<Arc<Known>> {
+        self.anchors.get(key).cloned()
+    }
+
+    pub fn keys(&self, wanted: impl Fn(&Known) -> bool) -> Vec<Key> {
+        self.anchors.values().filter(|known| wanted(known)).map(|known| known.key.clone()).collect()
+    }
+
+    pub fn count_in(&self, namespace: Option<&str>) -> usize {
+        self.per_namespace.get(&namespace.map(Into::into)).copied().unwrap_or(0)
+    }
+
+    pub fn count_of(&self, state: State) -> usize {
+        self.per_state[state as usize]
+    }
+
+    pub fn put(&mut self, mut known: Known) {
+        match self.anchors.get(&known.key) {
+            Some(old) if old.spec == known.spec => {
+                self.per_state[old.status.state as usize] -= 1;
+                known.key = old.key.clone();
+            }
+            _ => {
+                self.remove(&known.key);
+                self.link(&known);
+            }
+        }
+        self.per_state[known.status.state as usize] += 1;
+        self.anchors.insert(known.key.clone(), Arc::new(known));
+    }
+
+    fn link(&mut self, known: &Known) {
+        *self.per_namespace.entry(known.key.0.0.clone()).or_default() += 1;
+        for id in &known.spec.owners {
+            let owner = self.owners.entry(id.clone()).or_default();
+            if owner.anchors.is_empty() {
+                self.kinds.entry(kind_key(id)).or_default().owners += 1;
+            }
+            owner.anchors.insert(known.key.clone());
+        }
+    }
+
+    /// Also forgets the owners, and ends the watches, that no other Anchor needs.
+    pub fn remove(&mut self, key: &Key) {
+        let Some(known) = self.anchors.remove(key) else { return };
+        self.last_insisted.remove(key);
+        self.per_state[known.status.state as usize] -= 1;
+        if self.per_namespace.get_mut(&key.0.0).is_some_and(count_down) {
+            self.per_namespace.remove(&key.0.0);
+        }
+        for id in &known.spec.owners {
+            if self
+                .owners
+                .get_mut(id)
+                .is_some_and(|owner| owner.anchors.remove(key) && owner.anchors.is_empty())
+            {
+                self.owners.remove(id);
+                let kind = kind_key(id);
+                if self.kinds.get_mut(&kind).is_some_and(|watch| count_down(&mut watch.owners)) {
+                    self.kinds.remove(&kind).and_then(|watch| watch.task).inspect(|task| task.abort());
+                }
+            }
+        }
+    }
+
+    /// Starts a watch for each named kind that has none.
+    pub fn watch_kinds(&mut self, start: impl Fn(KindKey) -> AbortHandle) {
+        for (kind, watch) in &mut self.kinds {
+            watch.task.get_or_insert_with(|| start(kind.clone()));
+        }
+    }
+
+    /// Notes whether a kind's watch is current, and returns the Anchors that it concerns.
+    pub fn set_current(&mut self, kind: &KindKey, is_current: bool) -> Vec<Key> {
+        let Some(watch) = self.kinds.get_mut(kind) else { return Vec::new() };
+        watch.is_current = is_current;
+        let mut keys = Vec::new();
+        for (_, owner) in self.owners.iter_mut().filter(|(id, _)| (&id.group, &id.kind) == (&kind.0, &kind.1))
+        {
+            owner.presence.take_if(|_| !is_current);
+            keys.extend(owner.anchors.iter().cloned());
+        }
+        keys
+    }
+
+    /// Takes in a watch's event, and returns the Anchors that it is news to.
+    pub fn observe(&mut self, id: &OwnerId, presence: Presence) -> Vec<Key> {
+        let Some(owner) = self.owners.get_mut(id).filter(|owner| owner.presence.as_ref() != Some(&presence))
+        else {
+            return Vec::new();
+        };
+        owner.presence = Some(presence);
+        owner.anchors.iter().cloned().collect()
+    }
+
+    /// Takes in live reads. They never replace an event, which may be newer.
+    pub fn learn(&mut self, ids: &[OwnerId], presences: &[Presence]) {
+        for (id, presence) in
+            ids.iter().zip(presences).filter(|(_, presence)| !matches!(presence, Presence::Unknown(_)))
+        {
+            if let Some(owner) = self.owners.get_mut(id) {
+                owner.presence.get_or_insert_with(|| presence.clone());
+            }
+        }
+    }
+
+    pub fn hint(&self, ids: &[OwnerId]) -> Hint {
+        if !ids.iter().all(|id| self.kinds.get(&kind_key(id)).is_some_and(|watch| watch.is_current)) {
+            return Hint::Later;
+        }
+        let seen: Option<_> = ids.iter().map(|id| self.owners.get(id)?.presence.clone()).collect();
+        seen.map_or(Hint::Unseen, Hint::Seen)
+    }
+
+    /// Replicas whose policies or flags differ can disagree about an Anchor. Each has its say once per `pause`.
+    pub fn may_insist(&mut self, key: &Key, pause: Duration) -> bool {
+        let may = self.last_insisted.get(key).is_none_or(|last| last.elapsed() >= pause);
+        if may && self.anchors.contains_key(key) {
+            self.last_insisted.insert(key.clone(), Instant::now());
+        }
+        may
+    }
+}
+
+/// Returns whether the count has reached zero.
+fn count_down(count: &mut usize) -> bool {
+    *count = count.saturating_sub(1);
+    *count == 0
+}

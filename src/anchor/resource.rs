@@ -1,0 +1,193 @@
+//! `Anchor` and `ClusterAnchor`, which differ only in scope.
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{MicroTime, ObjectMeta};
+use kube::{
+    Api, Client, CustomResource,
+    core::{ApiResource, GroupVersionKind},
+};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    kinds::split_api_version,
+    names,
+    object::OwnerReference,
+    policy::RuleId,
+    values::{OwnerId, digest},
+};
+
+const VERSION: &str = "v1alpha1";
+
+pub type Anchor = kube::core::Object<AnchorSpec, AnchorStatus>;
+
+/// When this Anchor, and so everything that references it, is to be deleted. It never changes.
+#[derive(CustomResource, Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[kube(
+    group = "ownerstamp.io",
+    version = "v1alpha1",
+    kind = "Anchor",
+    root = "AnchorSchema",
+    namespaced,
+    status = "AnchorStatus"
+)]
+#[kube(
+    doc = "Stands in for the owners of the objects that reference it. ownerstamp deletes it once they are gone."
+)]
+#[serde(rename_all = "camelCase")]
+pub struct AnchorSpec {
+    /// The Anchor goes when all of these are gone.
+    #[schemars(length(min = 1, max = 64))]
+    pub owners: Vec<OwnerId>,
+    /// How long the owners must stay gone.
+    #[schemars(range(max = 31_536_000))]
+    pub delay_seconds: u32,
+    /// An owner whose prune-below is higher than this counts as gone.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub apply_number: Option<i64>,
+    /// The rule that gave these owners. The Anchor is deleted only while that rule stands unchanged.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rule: Option<RuleId>,
+    /// The Anchor waits until all its owners exist at once, and not just one.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub binds_to_all: bool,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum State {
+    #[default]
+    Waiting,
+    Bound,
+    Leaving,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct AnchorStatus {
+    /// Waiting for an owner, Bound to one, or Leaving because none holds.
+    #[serde(default)]
+    pub state: State,
+    /// The owners, in words.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub owners: Option<String>,
+    /// When the state was entered.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub since: Option<MicroTime>,
+    /// Why the state was entered.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub message: Option<String>,
+    /// When a Leaving Anchor is due to be deleted.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub delete_at: Option<MicroTime>,
+    /// Why it is not deleted although no owner is seen to hold.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub held: Option<String>,
+    /// The UIDs of owners whose delete was to keep the dependents. They never bind this Anchor again.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub orphaned: Vec<String>,
+    /// The installation of ownerstamp that last saw an owner hold.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub installation: Option<String>,
+}
+
+impl State {
+    pub const ALL: [Self; 3] = [Self::Waiting, Self::Bound, Self::Leaving];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Waiting => "Waiting",
+            Self::Bound => "Bound",
+            Self::Leaving => "Leaving",
+        }
+    }
+}
+
+pub fn api_resource(namespaced: bool) -> ApiResource {
+    let kind = if namespaced { "Anchor" } else { "ClusterAnchor" };
+    ApiResource::from_gvk(&GroupVersionKind::gvk(names::GROUP, VERSION, kind))
+}
+
+/// The Anchors of a namespace, or with none the ClusterAnchors.
+pub fn api(client: &Client, namespace: Option<&str>) -> Api<Anchor> {
+    match namespace {
+        Some(namespace) => Api::namespaced_with(client.clone(), namespace, &api_resource(true)),
+        None => Api::all_with(client.clone(), &api_resource(false)),
+    }
+}
+
+pub fn is_reference(reference: &OwnerReference) -> bool {
+    split_api_version(&reference.api_version).0 == names::GROUP
+}
+
+/// The key of the label that every Anchor of this owner has.
+pub(super) fn owner_label(owner: &OwnerId) -> String {
+    format!("{}{}", names::ANCHOR_OWNER_PREFIX, digest(&owner.key(), 10))
+}
+
+impl AnchorSpec {
+    /// The same for equal specs, in whatever order they list the owners.
+    pub fn name(&self) -> String {
+        let mut owners: Vec<_> = self.owners.iter().map(OwnerId::key).collect();
+        owners.sort();
+        let rule = self.rule.as_ref().map(|rule| (&rule.name, &rule.digest));
+        let identity =
+            serde_json::json!([owners, self.delay_seconds, self.apply_number, rule, self.binds_to_all]);
+        let first = self.owners.iter().min().map_or("", |owner| &owner.name);
+        let hint: String =
+            first.chars().take(40).map(|c| if c.is_ascii_alphanumeric() { c } else { '-' }).collect();
+        format!("{hint}-{}", digest(&identity.to_string(), 10))
+    }
+
+    pub fn reference(&self, namespaced: bool, uid: &str) -> OwnerReference {
+        let ApiResource { api_version, kind, .. } = api_resource(namespaced);
+        OwnerReference { api_version, kind, name: self.name(), uid: uid.into(), ..OwnerReference::default() }
+    }
+
+    /// The `orphan` finalizer keeps the dependents when the CRDs are removed.
+    pub fn to_anchor(&self, namespace: Option<&str>, status: AnchorStatus) -> Anchor {
+        let metadata = ObjectMeta {
+            name: Some(self.name()),
+            namespace: namespace.map(Into::into),
+            labels: Some(self.owners.iter().map(|owner| (owner_label(owner), String::new())).collect()),
+            finalizers: Some(vec![names::ORPHAN_FINALIZER.into()]),
+            ..ObjectMeta::default()
+        };
+        Anchor {
+            metadata,
+            status: Some(status),
+            ..Anchor::new("", &api_resource(namespace.is_some()), self.clone())
+        }
+    }
+}
+
+#[cfg(test)]
+pub(super) mod tests {
+    use super::*;
+    use crate::kinds::Kind;
+
+    pub fn spec(names: &[&str]) -> AnchorSpec {
+        let service = Kind::guess("", "v1", "Service", true);
+        let owners = names.iter().map(|name| OwnerId::new(&service, Some("ns"), name)).collect();
+        AnchorSpec { owners, delay_seconds: 60, apply_number: None, rule: None, binds_to_all: false }
+    }
+
+    #[test]
+    fn the_name_of_a_stored_anchor_never_changes() {
+        let identity = r#"[["/services/ns/a","/services/ns/b"],60,null,null,false]"#;
+        assert_eq!(spec(&["b", "a"]).name(), format!("a-{}", digest(identity, 10)));
+    }
+
+    #[test]
+    fn every_part_of_the_spec_gives_another_name() {
+        let rule = Some(RuleId { name: "r".into(), digest: "d".into() });
+        let a = spec(&["a"]);
+        let specs = [
+            spec(&["a", "b"]),
+            AnchorSpec { delay_seconds: 0, ..a.clone() },
+            AnchorSpec { apply_number: Some(0), ..a.clone() },
+            AnchorSpec { rule, ..a.clone() },
+            a,
+        ];
+        let names: std::collections::BTreeSet<_> = specs.iter().map(AnchorSpec::name).collect();
+        assert_eq!(names.len(), specs.len());
+    }
+}

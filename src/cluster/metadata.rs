@@ -1,0 +1,141 @@
+//! The little of an object's metadata that the server reads. The rest is skipped while parsing.
+
+use std::{borrow::Cow, collections::BTreeMap, fmt};
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, Time};
+use kube::{
+    Resource,
+    core::{ApiResource, DynamicResourceScope},
+};
+use serde::Deserialize;
+
+use crate::{
+    decide::{Living, prune_below},
+    names,
+};
+
+#[derive(Clone, Deserialize)]
+#[serde(from = "Wire")]
+pub struct Metadata {
+    pub meta: ObjectMeta,
+    prune_below: Option<i64>,
+}
+
+#[derive(Deserialize)]
+struct Wire {
+    metadata: WireMeta,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+struct WireMeta {
+    name: Option<String>,
+    namespace: Option<String>,
+    uid: Option<String>,
+    resource_version: Option<String>,
+    deletion_timestamp: Option<Time>,
+    finalizers: Option<Vec<String>>,
+    labels: Option<BTreeMap<String, String>>,
+    annotations: Option<WireAnnotations>,
+}
+
+#[derive(Deserialize)]
+struct WireAnnotations {
+    #[serde(rename = "ownerstamp.io/prune-below")]
+    prune_below: Option<String>,
+}
+
+impl From<Wire> for Metadata {
+    fn from(wire: Wire) -> Self {
+        let WireMeta {
+            name,
+            namespace,
+            uid,
+            resource_version,
+            deletion_timestamp,
+            finalizers,
+            labels,
+            annotations,
+        } = wire.metadata;
+        Self {
+            meta: ObjectMeta {
+                name,
+                namespace,
+                uid,
+                resource_version,
+                deletion_timestamp,
+                finalizers,
+                labels,
+                ..ObjectMeta::default()
+            },
+            prune_below: annotations.and_then(|annotations| prune_below(annotations.prune_below.as_deref())),
+        }
+    }
+}
+
+impl Metadata {
+    pub fn name(&self) -> &str {
+        self.meta.name.as_deref().unwrap_or("")
+    }
+
+    pub fn living(&self) -> Living {
+        let terminating = self.meta.deletion_timestamp.is_some();
+        Living {
+            uid: self.meta.uid.clone().unwrap_or_default(),
+            terminating,
+            orphaning: terminating
+                && self.meta.finalizers.iter().flatten().any(|name| name == names::ORPHAN_FINALIZER),
+            prune_below: self.prune_below,
+        }
+    }
+}
+
+impl fmt::Debug for Metadata {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Metadata").field(&self.name()).finish()
+    }
+}
+
+impl Resource for Metadata {
+    type DynamicType = ApiResource;
+    type Scope = DynamicResourceScope;
+
+    fn kind(resource: &ApiResource) -> Cow<'_, str> {
+        resource.kind.as_str().into()
+    }
+
+    fn group(resource: &ApiResource) -> Cow<'_, str> {
+        resource.group.as_str().into()
+    }
+
+    fn version(resource: &ApiResource) -> Cow<'_, str> {
+        resource.version.as_str().into()
+    }
+
+    fn plural(resource: &ApiResource) -> Cow<'_, str> {
+        resource.plural.as_str().into()
+    }
+
+    fn metadata_api() -> bool {
+        true
+    }
+
+    fn meta(&self) -> &ObjectMeta {
+        &self.meta
+    }
+
+    fn meta_mut(&mut self) -> &mut ObjectMeta {
+        &mut self.meta
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_owners_prune_below_is_read() {
+        let json = serde_json::json!({"metadata": {"annotations": {names::PRUNE_BELOW: "8", "other": "x"}}});
+        assert_eq!(serde_json::from_value::<Metadata>(json).unwrap().living().prune_below, Some(8));
+    }
+}

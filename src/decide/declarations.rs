@@ -1,0 +1,126 @@
+//! The annotations that users write: their values, and what is wrong with them.
+
+use super::{Edits, Note, Reason, Request, context::Context};
+use crate::{
+    names,
+    object::Object,
+    policy::Action,
+    values::{self, Delay, DeleteWith, Invalid, quoted},
+};
+
+/// So many unknown keys are named in one answer; the API server cuts warnings off at 4 KiB.
+const MOST_UNKNOWN_KEYS: usize = 5;
+
+type Declared<T> = Option<Result<T, Invalid>>;
+
+pub(super) fn delete_with(object: &Object) -> Declared<DeleteWith> {
+    object.annotation(names::DELETE_WITH).map(str::parse)
+}
+
+pub(super) fn delete_delay(object: &Object) -> Declared<Delay> {
+    object.annotation(names::DELETE_DELAY).map(str::parse)
+}
+
+pub(super) fn history_limit(object: &Object) -> Declared<i64> {
+    object.annotation(names::HISTORY_LIMIT).map(|text| values::count(text, values::MAX_LIMIT))
+}
+
+pub(super) fn apply_number(object: &Object) -> Declared<i64> {
+    object.annotation(names::APPLY_NUMBER).map(number)
+}
+
+pub(super) fn adopt(object: &Object) -> Declared<bool> {
+    let parse = |text: &str| {
+        text.trim().to_ascii_lowercase().parse().map_err(|_| Invalid::new("it is not true or false"))
+    };
+    object.annotation(names::ADOPT).map(parse)
+}
+
+/// An owner's `prune-below`. A malformed one prunes nothing.
+pub fn prune_below(annotation: Option<&str>) -> Option<i64> {
+    number(annotation?).ok()
+}
+
+fn number(text: &str) -> Result<i64, Invalid> {
+    values::count(text, i64::MAX)
+}
+
+/// Denies a malformed value that this request writes. One that was there before must not block other updates.
+pub(super) fn check(context: &Context) -> Vec<Note> {
+    fn fault<T>(declared: Declared<T>) -> Option<Invalid> {
+        declared?.err()
+    }
+    let object = context.new.object;
+    if object.is_controlled() {
+        return Vec::new();
+    }
+    let faults = [
+        (names::DELETE_WITH, fault(delete_with(object)), "deployment/argo-ui"),
+        (names::DELETE_DELAY, fault(delete_delay(object)), "10m"),
+        (names::HISTORY_LIMIT, fault(history_limit(object)), "5"),
+        (names::APPLY_NUMBER, fault(apply_number(object)), "7"),
+        (names::PRUNE_BELOW, fault(object.annotation(names::PRUNE_BELOW).map(number)), "8"),
+        (names::ADOPT, fault(adopt(object)), "true"),
+    ];
+    let notes = faults.into_iter().filter_map(|(key, cause, example)| {
+        let cause = cause?;
+        let value = quoted(object.annotation(key)?);
+        let action = if context.request.changes_annotation(key) { Action::Deny } else { Action::Warn };
+        let message = format!("{key}: {value} is malformed: {cause}. Example: {key}: \"{example}\"");
+        context.verdict(action, Reason::MalformedDeclaration, message)
+    });
+    notes.chain(ignored(context.request)).collect()
+}
+
+/// Warns about a newly written delay or number that has no effect.
+fn ignored(request: &Request) -> impl Iterator<Item = Note> {
+    let causes = match delete_with(request.object) {
+        Some(Ok(DeleteWith::CreatorPod)) => [Some("beside creator-pod"); 2],
+        None => [None, Some("without ownerstamp.io/delete-with")],
+        Some(_) => [None; 2],
+    };
+    [names::DELETE_DELAY, names::APPLY_NUMBER].into_iter().zip(causes).filter_map(|(key, cause)| {
+        let cause =
+            cause.filter(|_| request.object.annotation(key).is_some() && request.changes_annotation(key))?;
+        Some(Reason::IgnoredDeclaration.warn(format!("{key} has no effect {cause}")))
+    })
+}
+
+/// Warns about newly written keys under our prefix that mean nothing, which are mostly typing mistakes.
+pub(super) fn unknown_keys(request: &Request) -> Vec<Note> {
+    let known_annotations = || names::DECLARATIONS.into_iter().chain([names::STAMPED, names::CREATOR]);
+    let (meta, old) = (&request.object.meta, request.old());
+    let annotations = (meta.annotations.keys_under(names::PREFIX))
+        .filter(|key| !known_annotations().any(|known| known == *key))
+        .filter(|key| old.is_none_or(|old| old.annotation(key).is_none()))
+        .map(|key| ("annotation", key));
+    let labels = (meta.labels.keys_under(names::PREFIX))
+        .filter(|key| !names::LABELS.contains(key) && old.is_none_or(|old| old.label(key).is_none()))
+        .map(|key| ("label", key));
+    let warn = |(place, key): (&str, &str)| {
+        let typed: String = key.chars().take(100).flat_map(char::to_lowercase).collect();
+        let known =
+            known_annotations().map(|key| ("annotation", key)).chain(names::LABELS.map(|key| ("label", key)));
+        let (its_place, nearest) =
+            known.min_by_key(|(_, known)| strsim::damerau_levenshtein(&typed, known))?;
+        Some(
+            Reason::UnknownKey
+                .warn(format!("unknown {place} {}; did you mean the {its_place} {nearest}?", quoted(key))),
+        )
+    };
+    annotations.chain(labels).take(MOST_UNKNOWN_KEYS).filter_map(warn).collect()
+}
+
+/// `prune-below` says that an apply has succeeded, so the apply itself cannot raise it.
+pub(super) fn guard_prune_below(request: &Request, edits: &mut Edits) -> Option<Note> {
+    let (new, old) = (request.object, request.old()?);
+    let stored = old.annotation(names::PRUNE_BELOW);
+    let is_raised = prune_below(new.annotation(names::PRUNE_BELOW)) > prune_below(stored);
+    if !is_raised || !(new.differs_at(old, &["spec"]) || new.applies_annotation(old, names::PRUNE_BELOW)) {
+        return None;
+    }
+    edits.annotate(new, names::PRUNE_BELOW, stored);
+    Some(Reason::PruneNotLast.warn(
+        "ownerstamp.io/prune-below keeps its old value: raise it on its own with kubectl annotate, after the apply has succeeded",
+    ))
+}

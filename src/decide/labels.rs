@@ -1,0 +1,97 @@
+//! The ownership labels, and the admin's own.
+
+use std::collections::BTreeMap;
+
+use super::{
+    Edits,
+    context::{Context, Side},
+    request::service_account,
+};
+use crate::{
+    names,
+    object::Object,
+    values::{LabelValue, OwnerId},
+};
+
+/// Sets `managed`, `app` and `created-by`.
+pub(super) fn stamp(context: &Context, fresh: bool, edits: &mut Edits) {
+    let object = context.new.object;
+    edits.label(object, names::MANAGED, Some("true"));
+
+    let app = app(context, object);
+    match context.request.old() {
+        Some(old) if !fresh && self::app(context, old) == app => {
+            edits.label(object, names::APP, old.label(names::APP))
+        }
+        _ => edits.label(object, names::APP, app.map(LabelValue::from_any).as_ref().map(LabelValue::as_str)),
+    }
+
+    let created_by =
+        context.creator.filter(|user| !user.is_empty()).map(|user| match service_account(user) {
+            Some((namespace, name)) => LabelValue::from_any(&format!("{namespace}.{name}")),
+            None => LabelValue::from_any(user),
+        });
+    edits.label(object, names::CREATED_BY, created_by.as_ref().map(LabelValue::as_str));
+}
+
+fn app<'a>(context: &Context, object: &'a Object) -> Option<&'a str> {
+    let labelled =
+        names::APP_SOURCES.iter().find_map(|key| object.label(key).filter(|value| !value.is_empty()));
+    // The prefix goes first: it is all that a create shows, and the label must not change later.
+    let prefix = object.meta.generate_name.as_deref().map(|prefix| prefix.trim_end_matches(['-', '.']));
+    let name = prefix.into_iter().chain([object.name()]).find(|name| !name.is_empty());
+    labelled.or(name.filter(|_| context.request.kind.is_workload()))
+}
+
+pub(super) fn name_owner(object: &Object, owner: Option<&OwnerId>, edits: &mut Edits) {
+    let values = [owner.map(|owner| &owner.kind), owner.map(|owner| &owner.name)];
+    for (key, value) in [names::OWNER_KIND, names::OWNER_NAME].into_iter().zip(values) {
+        edits.label(
+            object,
+            key,
+            value.map(|value| LabelValue::from_any(value)).as_ref().map(LabelValue::as_str),
+        );
+    }
+}
+
+/// Adds the admin's labels where the object has none, and returns the keys of those that are ours.
+pub(super) fn stamp_admins(context: &Context, fresh: bool, edits: &mut Edits) -> Vec<String> {
+    let object = context.new.object;
+    let mut wanted = admins(context, &context.new);
+    // The labels that we added before, as the old object or the copy has them.
+    let (record, source) = match context.request.old() {
+        Some(old) => (&context.stored, old),
+        None => (&context.sent, object),
+    };
+    let added = record.iter().flat_map(|record| &record.labels);
+    let ours: BTreeMap<_, _> = added.filter_map(|key| Some((key.as_str(), source.label(key)?))).collect();
+
+    if let Some(old) = context.old.as_ref().filter(|_| !fresh) {
+        let before = admins(context, old);
+        wanted.retain(|key, value| before.get(key) != Some(value));
+    }
+    let mut keys = Vec::new();
+    for (key, value) in ours.iter().filter(|(key, _)| !wanted.contains_key(*key)).chain(&wanted) {
+        if object.label(key).is_none_or(|sent| ours.get(key) == Some(&sent)) {
+            edits.label(object, key, Some(value));
+            keys.push((*key).to_owned());
+        }
+    }
+    keys.sort();
+    keys
+}
+
+/// For each key, the first matching rule that has a value: the namespace's, else its own.
+pub(super) fn admins<'a>(context: &Context<'a>, side: &Side<'a>) -> BTreeMap<&'a str, &'a str> {
+    let mut labels = BTreeMap::new();
+    for rule in context.rules(side) {
+        let inherited = rule
+            .labels_from_namespace
+            .iter()
+            .filter_map(|key| Some((key, context.namespace_labels.get(key.as_str())?)));
+        for (key, value) in inherited.chain(rule.labels.iter().map(|(key, value)| (key, value.as_str()))) {
+            labels.entry(key.as_str()).or_insert(value);
+        }
+    }
+    labels
+}

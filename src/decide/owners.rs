@@ -1,0 +1,269 @@
+//! Which references of ours an object has after this request.
+
+use super::{
+    Decision, Need, Note, Reason, Record, Tie,
+    context::Context,
+    labels,
+    record::Basis,
+    references,
+    resolve::{Stop, resolve},
+    wish::{self, Wish},
+};
+use crate::{
+    anchor, names,
+    object::{Map, OwnerReference},
+    values::{Delay, DeleteWith, OwnerId},
+};
+
+/// An object that more pods than this write to is not any pod's own.
+const MOST_PODS: usize = 100;
+
+/// How far this request may go.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Reach {
+    /// Resolve under today's policy: a create, or the first stamping of an object.
+    Fresh,
+    /// Follow what the request changes, and put back what it dropped.
+    Follow,
+    /// Only take off what is no longer called for.
+    Remove,
+}
+
+/// Writes our references and the owner labels, and notes them in the record. Returns whether any remain.
+pub(super) fn stamp(
+    context: &Context,
+    reach: Reach,
+    record: &mut Record,
+    decision: &mut Decision,
+) -> Result<bool, Need> {
+    let held = references::held(context);
+    let wish = wish::wish(context, &context.new);
+    let basis = wish.as_ref().ok().map(|wish| wish.basis.clone());
+    let is_changed =
+        context.old.as_ref().is_none_or(|old| wish::wish(context, old).ok().map(|wish| wish.basis) != basis);
+    let still_stands =
+        record.basis == basis || (reach != Reach::Fresh && !is_changed && outlives_its_rule(context, record));
+    let is_creators = matches!(&wish, Ok(Wish { with: DeleteWith::Creator | DeleteWith::CreatorPod, .. }));
+    let resolves = match reach {
+        Reach::Fresh => context.old.is_none() || !(is_creators && still_stands),
+        Reach::Follow => is_changed && !still_stands,
+        Reach::Remove => false,
+    };
+
+    let mut ours = Vec::new();
+    if resolves {
+        match &wish {
+            Ok(wish) => ours.extend(tie(context, wish, record, &held, decision)?),
+            Err(why_not) => decision.notes.extend(why_not.clone()),
+        }
+    } else if still_stands && basis.as_ref().or(record.basis.as_ref()).is_some() {
+        let sent = context.new.object.references();
+        ours.extend(
+            held.iter()
+                .filter(|held| reach != Reach::Remove || sent.iter().any(|sent| sent.uid == held.uid))
+                .cloned(),
+        );
+        if let Some(wish) = wish.as_ref().ok().filter(|_| reach != Reach::Remove && record.basis == basis) {
+            join_pod(context, wish, &mut ours, decision)?;
+        }
+    }
+
+    let object = context.new.object;
+    if resolves || (ours.is_empty() && !held.is_empty()) {
+        labels::name_owner(
+            object,
+            decision.tie.as_ref().and_then(|tie| tie.owners().first()),
+            &mut decision.edits,
+        );
+    } else if let Some(old) = context.request.old().filter(|_| reach != Reach::Remove) {
+        for key in [names::OWNER_KIND, names::OWNER_NAME] {
+            decision.edits.label(object, key, old.label(key));
+        }
+    }
+    if ours.is_empty() && !held.is_empty() {
+        decision.notes.push(
+            Reason::OwnerRemoved
+                .change("our owner reference is taken off, so it no longer goes with that owner"),
+        );
+    }
+    if resolves || ours != held {
+        note_in_record(
+            context,
+            record,
+            if resolves || !still_stands { basis } else { record.basis.clone() },
+            &ours,
+        );
+    }
+    references::write(context, &ours, &mut decision.edits);
+    Ok(!ours.is_empty())
+}
+
+fn note_in_record(context: &Context, record: &mut Record, basis: Option<Basis>, ours: &[OwnerReference]) {
+    if context.old.is_some() && record.basis != basis {
+        record.serial = record.serial.saturating_add(1);
+    }
+    record.basis = basis;
+    let sent = context.new.object.references();
+    // A reference that the user wrote to the same owner stays the user's.
+    let is_users = |ours: &OwnerReference| {
+        sent.iter().any(|sent| sent.uid == ours.uid && !references::is_ours(context, sent))
+    };
+    let (anchors, direct): (Vec<_>, Vec<_>) =
+        ours.iter().partition(|reference| anchor::is_reference(reference));
+    record.anchors = anchors.iter().map(|reference| reference.name.clone()).collect();
+    record.uids = direct
+        .iter()
+        .filter(|reference| !is_users(reference))
+        .map(|reference| reference.uid.clone())
+        .collect();
+}
+
+/// A reference whose rule has changed or gone is inert, and stays through updates that leave its
+/// source alone. Through others it must not: the rule could come back, and the owner be the wrong one.
+fn outlives_its_rule(context: &Context, record: &Record) -> bool {
+    let (new, Some(old)) = (context.new.object, context.request.old()) else { return false };
+    let keeps_all = |old: &Map, new: &Map| {
+        let mut theirs =
+            old.iter().filter(|(key, _)| !key.starts_with(names::PREFIX) && *key != names::LAST_APPLIED);
+        theirs.all(|(key, value)| new.get(key) == Some(value))
+    };
+    record.basis.as_ref().is_some_and(|basis| basis.rule.is_some())
+        && !new.opts_out()
+        && new.keep_marker().is_none()
+        && new.annotation(names::DELETE_WITH).is_none()
+        && !context.request.changes_annotation(names::DELETE_DELAY)
+        && wish::bar_to_rules(context, new).is_none()
+        && keeps_all(&old.meta.labels, &new.meta.labels)
+        && keeps_all(&old.meta.annotations, &new.meta.annotations)
+        && old.fields().chain(new.fields()).all(|(key, _)| key == "status" || !new.differs_at(old, &[key]))
+}
+
+/// Resolves a wish, unless this request is one that must not give an owner.
+fn tie(
+    context: &Context,
+    wish: &Wish,
+    record: &Record,
+    held: &[OwnerReference],
+    decision: &mut Decision,
+) -> Result<Option<OwnerReference>, Need> {
+    let outcome = match refusal(context, wish, record, held) {
+        Some(note) => Err(note),
+        None => attempt(context, wish, held)?,
+    };
+    match outcome {
+        Ok((tie, reference)) => {
+            decision.notes.push(describe(wish, &tie));
+            decision.tie = Some(tie);
+            Ok(Some(reference))
+        }
+        Err(note) => {
+            decision.notes.push(note);
+            Ok(None)
+        }
+    }
+}
+
+fn attempt(
+    context: &Context,
+    wish: &Wish,
+    held: &[OwnerReference],
+) -> Result<Result<(Tie, OwnerReference), Note>, Need> {
+    match resolve(context, wish, held) {
+        Ok(resolved) => Ok(Ok(resolved)),
+        Err(Stop::Lacks(need)) => Err(need),
+        Err(Stop::Unresolved(cause)) => {
+            Ok(Err(Reason::OwnerUnresolved.warn(format!("no owner reference: {cause}"))))
+        }
+    }
+}
+
+fn refusal(context: &Context, wish: &Wish, record: &Record, held: &[OwnerReference]) -> Option<Note> {
+    let with = &wish.basis.with;
+    let is_creators = matches!(wish.with, DeleteWith::Creator | DeleteWith::CreatorPod);
+    if context.old.is_none() {
+        let is_copy = context.new.object.annotation(names::STAMPED).is_some();
+        let message =
+            || format!("no owner reference: this is a copy or a restore, so {with} would mean someone else");
+        return (is_copy && is_creators).then(|| Reason::Copy.warn(message()));
+    }
+    // A new delay or apply number may move an object that its creator already owns.
+    let is_moved = wish.with == DeleteWith::Creator
+        && !held.is_empty()
+        && record.basis.as_ref().is_some_and(|basis| basis.with == *with);
+    if is_creators && !is_moved {
+        let message = format!(
+            "no owner reference: {with} resolves only at creation; name the owner as KIND/NAME instead"
+        );
+        return Some(Reason::OwnerUnresolved.warn(message));
+    }
+    is_outdated(context, wish, record).then(|| {
+        Reason::OutdatedRecord.warn(
+            "no owner reference: the update carries an outdated ownerstamp.io/stamped, as after rollout undo; if the owner is right, run ownerstamp adopt",
+        )
+    })
+}
+
+/// The sent record is current if it is the stored one, or the one that this very update leads to.
+fn is_outdated(context: &Context, wish: &Wish, record: &Record) -> bool {
+    let is_next = |sent: &Record| {
+        Some(sent.serial) == record.serial.checked_add(1) && sent.basis.as_ref() == Some(&wish.basis)
+    };
+    context.new.object.annotation(names::STAMPED).is_some()
+        && context.request.changes_annotation(names::STAMPED)
+        && !context.sent.as_ref().is_some_and(is_next)
+}
+
+/// Under `creator-pod`, another pod of the creator's ServiceAccount that updates the object owns it too.
+fn join_pod(
+    context: &Context,
+    wish: &Wish,
+    ours: &mut Vec<OwnerReference>,
+    decision: &mut Decision,
+) -> Result<(), Need> {
+    let user = context.request.user;
+    let is_sibling =
+        wish.with == DeleteWith::CreatorPod && context.creator == Some(user.name) && !ours.is_empty();
+    if !is_sibling || user.pod.is_none_or(|(_, uid)| ours.iter().any(|reference| reference.uid == uid)) {
+        return Ok(());
+    }
+    let too_many = || {
+        Reason::OwnerUnresolved.warn(format!("no owner reference: more than {MOST_PODS} pods write to it"))
+    };
+    match attempt(context, wish, ours)? {
+        Ok((_, reference)) if ours.contains(&reference) => {}
+        Ok((tie, reference)) if ours.len() < MOST_PODS => {
+            decision.notes.push(describe(wish, &tie));
+            ours.push(reference);
+        }
+        // A pod on its way out has no claim, so the others keep theirs.
+        Err(_)
+            if !context.facts.owners.values().any(|pod| matches!(pod, super::Presence::Unknown(_)))
+                && context.facts.anchors.is_empty() => {}
+        // This pod relies on the object, which therefore must not go with the others.
+        outcome => {
+            decision.notes.push(outcome.err().unwrap_or_else(too_many));
+            ours.clear();
+        }
+    }
+    Ok(())
+}
+
+fn describe(wish: &Wish, tie: &Tie) -> Note {
+    let owners = OwnerId::list(tie.owners());
+    let when = match (tie.owners().len(), wish.delay) {
+        (1, Delay(0)) => "as soon as that is gone".into(),
+        (1, delay) => format!("once that has been gone for {delay}"),
+        (_, Delay(0)) => "as soon as all are gone".into(),
+        (_, delay) => format!("once all have been gone for {delay}"),
+    };
+    let or_pruned = wish.basis.apply.map(|number| format!(" or prunes apply {number}")).unwrap_or_default();
+    let how = match tie {
+        Tie::Direct(_) => "by a direct reference".into(),
+        Tie::Anchored(spec) => format!("through Anchor {}", spec.name()),
+    };
+    let goes = format!("goes with {owners}, {when}{or_pruned}, {how}");
+    match wish.rule {
+        Some(rule) => Reason::OwnerFromRule.change(format!("{goes}, from rule {}", rule.name())),
+        None => Reason::OwnerDeclared.change(format!("{goes}, from {}", names::DELETE_WITH)),
+    }
+}

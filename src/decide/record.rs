@@ -1,0 +1,106 @@
+//! The `ownerstamp.io/stamped` annotation: what on an object is ours, so that only ours is ever changed.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    anchor, names,
+    object::{Object, OwnerReference},
+    policy::RuleId,
+};
+
+const VERSION: u32 = 1;
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Record {
+    v: u32,
+    /// The history limit that we set.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub limit: Option<i64>,
+    /// The keys of the admin's labels that we added.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub labels: Vec<String>,
+    /// What the references were made for, whether or not it could be resolved.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub basis: Option<Basis>,
+    /// The UIDs of our direct references.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub uids: Vec<String>,
+    /// The names of the Anchors that we referenced.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub anchors: Vec<String>,
+    /// Counts changes of the basis, so that an earlier record never equals the present one.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub serial: u64,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Basis {
+    /// The owners in the syntax of `delete-with`, from the annotation or the rule.
+    pub with: String,
+    /// The `delete-delay` annotation, in seconds.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub delay: Option<u32>,
+    /// The highest apply number so far.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub apply: Option<i64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rule: Option<RuleId>,
+}
+
+fn is_zero(number: &u64) -> bool {
+    *number == 0
+}
+
+impl Default for Record {
+    fn default() -> Self {
+        Self {
+            v: VERSION,
+            limit: None,
+            labels: Vec::new(),
+            basis: None,
+            uids: Vec::new(),
+            anchors: Vec::new(),
+            serial: 0,
+        }
+    }
+}
+
+impl Record {
+    /// `None` for a record that is garbled or of another version: then nothing counts as ours on its word.
+    pub fn parse(text: &str) -> Option<Self> {
+        let is_sane = |record: &Self| record.v == VERSION && record.limit.is_none_or(|limit| limit >= 0);
+        serde_json::from_str(text).ok().filter(is_sane)
+    }
+
+    pub fn of(object: &Object) -> Option<Self> {
+        Self::parse(object.annotation(names::STAMPED)?)
+    }
+
+    pub fn to_text(&self) -> String {
+        serde_json::to_string(self).unwrap_or_default()
+    }
+
+    /// Whether a reference is ours. One to an Anchor always is, since nobody else makes those.
+    pub fn claims(&self, reference: &OwnerReference) -> bool {
+        anchor::is_reference(reference)
+            || (reference.controller != Some(true) && self.uids.contains(&reference.uid))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_stored_record_of_version_1_opens_whole() {
+        let stored = r#"{"v":1,"limit":2,"labels":["team"],"basis":{"with":"services/a","delay":5,"apply":7,"rule":{"name":"r","digest":"d"}},"uids":["u"],"anchors":["a"],"serial":3}"#;
+        assert_eq!(Record::parse(stored).unwrap().to_text(), stored);
+    }
+
+    #[test]
+    fn a_record_that_cannot_be_trusted_is_none() {
+        for text in ["", "{}", r#"{"v":2}"#, r#"{"v":1,"limit":-1}"#, r#"{"v":1,"uids":7}"#] {
+            assert_eq!(Record::parse(text), None, "{text}");
+        }
+    }
+}

@@ -1,0 +1,176 @@
+//! From a wish to an owner reference: a direct one, or one to an Anchor.
+
+use std::sync::Arc;
+
+use super::{
+    Facts, Need, Presence, Tie,
+    context::{Context, Stance},
+    request::service_account,
+    wish::Wish,
+};
+use crate::{
+    anchor::AnchorSpec,
+    kinds::{Kind, KindName},
+    object::OwnerReference,
+    policy::ROUTES,
+    values::{DeleteWith, OwnerId, OwnerSpec},
+};
+
+pub(super) enum Stop {
+    Lacks(Need),
+    /// The cause and its cure.
+    Unresolved(String),
+}
+
+impl From<Need> for Stop {
+    fn from(need: Need) -> Self {
+        Self::Lacks(need)
+    }
+}
+
+fn unresolved<T>(cause: impl Into<String>) -> Result<T, Stop> {
+    Err(Stop::Unresolved(cause.into()))
+}
+
+fn retry<T>(cause: &str) -> Result<T, Stop> {
+    unresolved(format!("{cause}; to try again, run ownerstamp adopt"))
+}
+
+/// `held` are our references on the old object: an Anchor among them needs no look-up.
+pub(super) fn resolve(
+    context: &Context,
+    wish: &Wish,
+    held: &[OwnerReference],
+) -> Result<(Tie, OwnerReference), Stop> {
+    let owners =
+        specs(context, wish)?.iter().map(|spec| identify(context, spec)).collect::<Result<Vec<_>, _>>()?;
+    if matches!(wish.with, DeleteWith::Owners(_)) {
+        check_access(context, owners.iter().map(|(_, owner)| owner))?;
+    }
+    if let [(kind, owner)] = &owners[..] {
+        let is_near = owner.namespace.is_none() || owner.namespace.as_deref() == context.request.namespace;
+        let can_be_direct = is_near && wish.rule.is_none() && wish.delay.0 == 0 && wish.basis.apply.is_none();
+        let token = context.request.user.pod.filter(|_| wish.with == DeleteWith::CreatorPod);
+        if can_be_direct || token.is_some() {
+            let living = match context.facts.owner(owner)? {
+                Presence::Exists(living) => Some(living).filter(|living| !living.terminating),
+                Presence::Gone => None,
+                Presence::Unknown(cause) => return retry(cause),
+            };
+            if token
+                .is_some_and(|(_, uid)| living.is_none_or(|pod| pod.uid != uid && pod.uid != Facts::NO_UID))
+            {
+                return unresolved(format!("the requesting {owner} is gone or terminating"));
+            }
+            if let Some(living) = living.filter(|_| can_be_direct) {
+                let reference = OwnerReference {
+                    api_version: kind.api_version(),
+                    kind: kind.kind.clone(),
+                    name: owner.name.clone(),
+                    uid: living.uid.clone(),
+                    ..OwnerReference::default()
+                };
+                return Ok((Tie::Direct(owner.clone()), reference));
+            }
+        }
+    }
+    anchor(context, wish, owners.into_iter().map(|(_, owner)| owner).collect(), held)
+}
+
+fn anchor(
+    context: &Context,
+    wish: &Wish,
+    mut owners: Vec<OwnerId>,
+    held: &[OwnerReference],
+) -> Result<(Tie, OwnerReference), Stop> {
+    let mut seen = std::collections::BTreeSet::new();
+    owners.retain(|owner| seen.insert(owner.key()));
+    let spec = AnchorSpec {
+        // A route's host may name something else than a Service, which then never shows up.
+        binds_to_all: owners.len() > 1 && wish.rule.is_some_and(|rule| rule.name() == ROUTES),
+        owners,
+        delay_seconds: wish.delay.0,
+        apply_number: wish.basis.apply,
+        rule: wish.basis.rule.clone(),
+    };
+    let mut reference = spec.reference(context.request.namespace.is_some(), Facts::NO_UID);
+    if let Some(held) = held.iter().find(|held| held.kind == reference.kind && held.name == reference.name) {
+        reference = held.clone();
+    } else if context.stance == Stance::Act {
+        match context.facts.anchors.get(&reference.name) {
+            None => return Err(Need::Anchor(spec).into()),
+            Some(Err(cause)) => return retry(cause),
+            Some(Ok(uid)) => reference.uid.clone_from(uid),
+        }
+    }
+    Ok((Tie::Anchored(spec), reference))
+}
+
+fn specs(context: &Context, wish: &Wish) -> Result<Vec<OwnerSpec>, Stop> {
+    let account = context.creator.and_then(service_account);
+    let (kind, namespace, name) = match (&wish.with, account, context.request.user.pod) {
+        (DeleteWith::Owners(owners), ..) => return Ok(owners.clone()),
+        (DeleteWith::Creator, Some((namespace, name)), _) => ("ServiceAccount", namespace, name),
+        (DeleteWith::CreatorPod, Some((namespace, _)), Some((pod, _))) => ("Pod", namespace, pod),
+        (DeleteWith::CreatorPod, ..) => {
+            return unresolved("creator-pod needs a request made with a pod's own token");
+        }
+        _ => {
+            return unresolved(
+                "creator needs a request made by a ServiceAccount; name the owner as KIND/NAME instead",
+            );
+        }
+    };
+    OwnerSpec::new(Some(namespace), KindName::of("", kind), name)
+        .map(|spec| vec![spec])
+        .or_else(|cause| unresolved(cause.0))
+}
+
+fn identify(context: &Context, spec: &OwnerSpec) -> Result<(Arc<Kind>, OwnerId), Stop> {
+    let request = context.request;
+    let kind = context.facts.catalog.find(&spec.kind).or_else(|unknown| retry(&unknown.to_string()))?;
+    let namespace = spec.namespace.as_deref().or(request.namespace);
+    if kind.namespaced && namespace.is_none() {
+        return unresolved(format!(
+            "a cluster-scoped object has to name its owner's namespace: NAMESPACE/{spec}"
+        ));
+    }
+    let owner = OwnerId::new(&kind, namespace, &spec.name);
+    if owner == OwnerId::new(request.kind, request.namespace, request.object.name()) {
+        return unresolved("an object cannot own itself; name another owner");
+    }
+    if kind.is("", "Secret") {
+        return unresolved("ownerstamp may not read Secrets; name another owner");
+    }
+    if !context.settings.can_own(&kind) {
+        return retry(&format!(
+            "ownerstamp may not read {0}; add {0} to the chart's ownerKinds",
+            kind.resource_name()
+        ));
+    }
+    // An orphaning delete there would go unseen.
+    if owner.home().is_some_and(|home| context.settings.excludes(home)) {
+        return unresolved(format!(
+            "{owner} is in a namespace that ownerstamp leaves alone; name another owner"
+        ));
+    }
+    Ok((kind, owner))
+}
+
+/// Without this, anyone could learn from their own object's fate what exists in other namespaces.
+fn check_access<'a>(context: &Context, owners: impl Iterator<Item = &'a OwnerId>) -> Result<(), Stop> {
+    let far = owners
+        .filter(|owner| owner.namespace.is_none() || owner.namespace.as_deref() != context.request.namespace);
+    let mut lacking = Vec::new();
+    for owner in far {
+        match context.facts.access.get(owner) {
+            None => lacking.push(owner.clone()),
+            Some(Ok(true)) => {}
+            Some(Ok(false)) => {
+                return retry(&format!("the requester may not get {owner}; grant it that permission"));
+            }
+            Some(Err(cause)) => return retry(cause),
+        }
+    }
+    if lacking.is_empty() { Ok(()) } else { Err(Need::Access(lacking).into()) }
+}

@@ -1,0 +1,41 @@
+//! Every label and annotation key that ownerstamp reads or writes.
+
+pub const GROUP: &str = "ownerstamp.io";
+pub const PREFIX: &str = "ownerstamp.io/";
+
+// Annotations that users write.
+pub const DELETE_WITH: &str = "ownerstamp.io/delete-with";
+pub const DELETE_DELAY: &str = "ownerstamp.io/delete-delay";
+pub const HISTORY_LIMIT: &str = "ownerstamp.io/history-limit";
+pub const APPLY_NUMBER: &str = "ownerstamp.io/apply-number";
+pub const PRUNE_BELOW: &str = "ownerstamp.io/prune-below";
+pub const ADOPT: &str = "ownerstamp.io/adopt";
+pub const DECLARATIONS: [&str; 6] =
+    [DELETE_WITH, DELETE_DELAY, HISTORY_LIMIT, APPLY_NUMBER, PRUNE_BELOW, ADOPT];
+
+// Annotations that ownerstamp writes.
+pub const STAMPED: &str = "ownerstamp.io/stamped";
+pub const CREATOR: &str = "ownerstamp.io/creator";
+
+// Labels that ownerstamp writes.
+pub const MANAGED: &str = "ownerstamp.io/managed";
+pub const APP: &str = "ownerstamp.io/app";
+pub const CREATED_BY: &str = "ownerstamp.io/created-by";
+pub const OWNER_KIND: &str = "ownerstamp.io/owner-kind";
+pub const OWNER_NAME: &str = "ownerstamp.io/owner-name";
+pub const LABELS: [&str; 5] = [MANAGED, APP, CREATED_BY, OWNER_KIND, OWNER_NAME];
+
+/// An Anchor has one label under this prefix for each owner, so that an owner's Anchors can be listed.
+pub const ANCHOR_OWNER_PREFIX: &str = "owner.ownerstamp.io/";
+
+// Other tools' keys.
+pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
+pub const NAMESPACE_NAME: &str = "kubernetes.io/metadata.name";
+pub const POD_NAME_EXTRA: &str = "authentication.kubernetes.io/pod-name";
+pub const POD_UID_EXTRA: &str = "authentication.kubernetes.io/pod-uid";
+pub const JUJU_APP: &str = "juju-app";
+pub const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
+pub const ORPHAN_FINALIZER: &str = "orphan";
+
+/// The labels that name an object's application, best first.
+pub const APP_SOURCES: [&str; 4] = [JUJU_APP, "app.kubernetes.io/name", "app.kubernetes.io/instance", "app"];

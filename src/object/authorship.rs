@@ -1,0 +1,78 @@
+//! Who wrote a field, from `managedFields` and kubectl's last-applied annotation.
+
+use serde::Deserialize;
+use serde_json::value::RawValue;
+
+use super::{Object, Text, descend};
+use crate::names;
+
+/// Terraform's provider sends its default of 10 and plans a change on any other value.
+const TERRAFORM: &str = "HashiCorp";
+const ARGO_CD: [&str; 2] = ["argocd-controller", "argocd-application-controller"];
+/// Tools that apply manifests through a patch or an update.
+const CLIENT_SIDE_APPLIERS: [&str; 6] =
+    ["kubectl-client-side-apply", "helm", "helm-controller", ARGO_CD[0], ARGO_CD[1], TERRAFORM];
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+pub(super) struct ManagedFields<'a> {
+    #[serde(borrow)]
+    manager: Text<'a>,
+    operation: Text<'a>,
+    #[serde(rename = "fieldsV1")]
+    fields: Option<&'a RawValue>,
+}
+
+impl ManagedFields<'_> {
+    fn is_apply(&self) -> bool {
+        &*self.operation == "Apply"
+    }
+
+    fn owns<K: AsRef<str>>(&self, path: &[K]) -> bool {
+        self.fields.filter(|fields| may_hold(fields.get(), path)).is_some_and(|fields| {
+            let path: Vec<_> = path.iter().map(|key| format!("f:{}", key.as_ref())).collect();
+            descend(fields, &path).is_some()
+        })
+    }
+}
+
+/// A search for the last key spares parsing in the usual case.
+fn may_hold<K: AsRef<str>>(json: &str, path: &[K]) -> bool {
+    path.last().is_some_and(|key| json.contains(key.as_ref()))
+}
+
+impl Object<'_> {
+    /// Whether it shows that the manifest itself set this number, and not a default.
+    pub fn manifest_sets<K: AsRef<str>>(&self, path: &[K], value: i64) -> bool {
+        self.managers().any(|entry| (entry.is_apply() || &*entry.manager == TERRAFORM) && entry.owns(path))
+            || self.last_applied(path).and_then(|json| json.get().parse().ok()) == Some(value)
+    }
+
+    /// Whether the object shows what its manifest set, so that a field's absence there means something.
+    pub fn shows_its_manifest(&self) -> bool {
+        self.annotation(names::LAST_APPLIED).is_some() || self.managers().any(ManagedFields::is_apply)
+    }
+
+    /// Whether the update from `old` wrote this annotation by applying a manifest.
+    pub fn applies_annotation(&self, old: &Object, key: &str) -> bool {
+        let path = ["metadata", "annotations", key];
+        let applies =
+            |entry: &ManagedFields| entry.is_apply() || CLIENT_SIDE_APPLIERS.contains(&&*entry.manager);
+        self.managers().any(|entry| applies(entry) && entry.owns(&path))
+            || (self.annotation(names::LAST_APPLIED) != old.annotation(names::LAST_APPLIED)
+                && self.last_applied(&path).is_some())
+    }
+
+    pub(super) fn is_written_by_argo_cd(&self) -> bool {
+        self.managers().any(|entry| ARGO_CD.contains(&&*entry.manager))
+    }
+
+    fn managers(&self) -> impl Iterator<Item = &ManagedFields<'_>> {
+        self.meta.managed_fields.iter().flatten()
+    }
+
+    fn last_applied<K: AsRef<str>>(&self, path: &[K]) -> Option<&RawValue> {
+        let manifest = self.annotation(names::LAST_APPLIED).filter(|json| may_hold(json, path))?;
+        descend(serde_json::from_str(manifest).ok()?, path)
+    }
+}

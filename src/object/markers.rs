@@ -1,0 +1,112 @@
+//! What other tools and users put on an object to say that it must stay, or is theirs.
+
+use std::sync::LazyLock;
+
+use regex::bytes::{Regex, RegexBuilder};
+
+use super::{Map, Object};
+use crate::names;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Place {
+    Label,
+    Annotation,
+}
+
+#[derive(Debug)]
+pub struct KeepMarker {
+    pub place: Place,
+    pub key: &'static str,
+    /// Searched for in the value, in any letter case. The API server runs it too, so it keeps to RE2.
+    pub pattern: &'static str,
+}
+
+const FLUX_PRUNE: &str = "kustomize.toolkit.fluxcd.io/prune";
+
+pub static KEEP_MARKERS: [KeepMarker; 5] = [
+    KeepMarker { place: Place::Annotation, key: "helm.sh/resource-policy", pattern: "keep" },
+    KeepMarker {
+        place: Place::Annotation,
+        key: "argocd.argoproj.io/sync-options",
+        pattern: r"(prune|delete)\s*=\s*(false|confirm)",
+    },
+    KeepMarker { place: Place::Annotation, key: FLUX_PRUNE, pattern: "disabled" },
+    KeepMarker { place: Place::Label, key: FLUX_PRUNE, pattern: "disabled" },
+    KeepMarker { place: Place::Annotation, key: "kapp.k14s.io/delete-strategy", pattern: "orphan" },
+];
+
+const TRACKING_KEYS: [(Place, &str); 5] = [
+    (Place::Annotation, "argocd.argoproj.io/tracking-id"),
+    (Place::Annotation, "meta.helm.sh/release-name"),
+    (Place::Label, "kustomize.toolkit.fluxcd.io/name"),
+    (Place::Label, "helm.toolkit.fluxcd.io/name"),
+    (Place::Label, "applyset.kubernetes.io/part-of"),
+];
+
+/// For label selectors, which cannot ignore letter case.
+pub const OPT_OUT_SPELLINGS: [&str; 3] = ["false", "False", "FALSE"];
+
+/// Whether the labels of an object or a namespace opt out.
+pub fn opts_out(labels: &Map) -> bool {
+    labels.get(names::MANAGED).is_some_and(|value| value.eq_ignore_ascii_case("false"))
+}
+
+static KEEP_PATTERNS: LazyLock<Vec<Regex>> = LazyLock::new(|| {
+    let compile = |marker: &KeepMarker| {
+        let pattern = RegexBuilder::new(marker.pattern).unicode(false).case_insensitive(true).build();
+        pattern.expect("the keep markers' patterns are constant and tested")
+    };
+    KEEP_MARKERS.iter().map(compile).collect()
+});
+
+impl Object<'_> {
+    pub fn opts_out(&self) -> bool {
+        opts_out(&self.meta.labels)
+    }
+
+    /// The key of the first keep marker on the object.
+    pub fn keep_marker(&self) -> Option<&'static str> {
+        let is_set = |(index, marker): &(usize, &KeepMarker)| {
+            self.value(marker.place, marker.key)
+                .is_some_and(|value| KEEP_PATTERNS[*index].is_match(value.as_bytes()))
+        };
+        KEEP_MARKERS.iter().enumerate().find(is_set).map(|(_, marker)| marker.key)
+    }
+
+    /// What shows that a deployment tool tracks the object, and so does its own pruning.
+    pub fn tracker(&self) -> Option<&'static str> {
+        let key = TRACKING_KEYS.iter().find(|(place, key)| self.value(*place, key).is_some());
+        key.map(|(_, key)| *key).or_else(|| self.is_written_by_argo_cd().then_some("Argo CD's field manager"))
+    }
+
+    pub fn is_managed_by_juju(&self) -> bool {
+        self.label(names::JUJU_APP).is_some()
+            || self.label(names::MANAGED_BY).is_some_and(|tool| tool.eq_ignore_ascii_case("juju"))
+    }
+
+    fn value(&self, place: Place, key: &str) -> Option<&str> {
+        match place {
+            Place::Label => self.label(key),
+            Place::Annotation => self.annotation(key),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn is_kept(key: &str, value: &str) -> bool {
+        let json = serde_json::json!({"metadata": {"annotations": {key: value}}}).to_string();
+        Object::parse(&json).unwrap().keep_marker().is_some()
+    }
+
+    #[test]
+    fn keep_markers_count_in_any_case_and_spacing() {
+        assert!(is_kept("helm.sh/resource-policy", " Keep\n"));
+        assert!(is_kept("argocd.argoproj.io/sync-options", "Validate=false, Prune = false"));
+        assert!(is_kept("argocd.argoproj.io/sync-options", "Delete=confirm"));
+        assert!(!is_kept("argocd.argoproj.io/sync-options", "Validate=false,PruneLast=true"));
+        assert!(!is_kept(FLUX_PRUNE, "enabled"));
+    }
+}

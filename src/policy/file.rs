@@ -1,0 +1,169 @@
+//! Reading the policy's YAML.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::Deserialize;
+use serde_saphyr::Spanned;
+
+use super::{Checks, HistoryField, Limit, Mode, Policy, Rule, routes, words::Preset};
+use crate::{
+    kinds::{Catalog, KindName},
+    values::{Delay, Invalid, LabelValue},
+};
+
+/// A ConfigMap holds no more.
+const LARGEST: usize = 1 << 20;
+
+#[derive(Debug, thiserror::Error)]
+#[error("{file}{}: {cause}", line.map(|line| format!(":{line}")).unwrap_or_default())]
+pub struct PolicyError {
+    file: String,
+    line: Option<u64>,
+    cause: String,
+}
+
+/// A section whose entries are all commented out is null.
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields, default)]
+struct Written {
+    mode: Mode,
+    history_limit: Option<Limit>,
+    delete_delay: Option<Delay>,
+    presets: Option<Vec<Preset>>,
+    checks: Option<Checks>,
+    history_fields: Option<BTreeMap<KindName, HistoryField>>,
+    rules: Option<Vec<Spanned<Rule>>>,
+}
+
+impl Policy {
+    pub fn parse(file_name: &str, bytes: &[u8]) -> Result<Self, PolicyError> {
+        let error = |line, cause: String| PolicyError { file: file_name.into(), line, cause };
+        if bytes.len() > LARGEST {
+            return Err(error(None, "a policy is at most 1 MiB".into()));
+        }
+        let options = serde_saphyr::options! { with_snippet: false };
+        let mut documents: Vec<Spanned<Written>> =
+            serde_saphyr::from_slice_multiple_with_options(bytes, options)
+                .map_err(|cause| error(cause.location().map(|place| place.line()), describe(&cause)))?;
+        if let Some(second) = documents.get(1) {
+            let cause = "a second YAML document starts here; a policy is one document";
+            return Err(error(Some(second.referenced.line()), cause.into()));
+        }
+        let written = documents.pop().map(|document| document.value).unwrap_or_default();
+
+        let mut names = BTreeSet::new();
+        let builtin = Catalog::offline([]);
+        let mut rules = Vec::new();
+        for (index, rule) in written.rules.into_iter().flatten().enumerate() {
+            let line = Some(rule.referenced.line());
+            let checked = check(rule.value, index, &mut names, &builtin);
+            rules.push(checked.map_err(|cause| error(line, cause.0))?);
+        }
+        if written.presets.is_some_and(|presets| presets.contains(&Preset::Routes)) {
+            rules.push(routes::rule().map_err(|cause| error(None, cause.0))?);
+        }
+
+        let defaults = Self::default();
+        Ok(Self {
+            mode: written.mode,
+            history_limit: written.history_limit.unwrap_or(defaults.history_limit),
+            delete_delay: written.delete_delay.unwrap_or(defaults.delete_delay),
+            checks: written.checks.unwrap_or_default(),
+            history_fields: written.history_fields.unwrap_or_default(),
+            rules,
+        })
+    }
+}
+
+fn check(rule: Rule, index: usize, taken: &mut BTreeSet<String>, builtin: &Catalog) -> Result<Rule, Invalid> {
+    let name = match rule.name.as_ref().map(LabelValue::as_str).filter(|name| !name.is_empty()) {
+        Some(name) => name.to_owned(),
+        // Anchors know their rule by name, and a position would change with every edit.
+        None if rule.delete_with.is_some() => {
+            return Err(Invalid::new("a rule with deleteWith needs a name"));
+        }
+        None => format!("#{}", index + 1),
+    };
+    if !taken.insert(name.clone()) {
+        return Err(Invalid(format!("two rules are named {name}")));
+    }
+    if let Some(kind) = builtin.kinds().find(|kind| rule.matcher.names(kind) && kind.is_never_stamped()) {
+        return Err(Invalid(format!("rule {name} names {}, which is never stamped", kind.kind)));
+    }
+    rule.finish(&name)
+}
+
+/// The reader's message in its wording for users, on one line.
+fn describe(error: &serde_saphyr::Error) -> String {
+    error.render_with_formatter(&serde_saphyr::UserMessageFormatter).replace(char::is_control, " ")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn parse(text: &str) -> Result<Policy, String> {
+        Policy::parse("policy.yaml", text.as_bytes()).map_err(|error| error.to_string())
+    }
+
+    #[test]
+    fn a_file_with_no_keys_is_the_default_policy() {
+        for text in ["", "# nothing\n", "---\n", "{}", "rules:\npresets:\nchecks:\nhistoryFields:\n"] {
+            let policy = parse(text).unwrap();
+            assert_eq!(
+                (policy.mode, policy.history_limit, policy.delete_delay),
+                (Mode::Enforce, Limit(2), Delay(60))
+            );
+        }
+    }
+
+    #[test]
+    fn a_file_reads_the_same_however_it_was_saved() {
+        let policy = parse("\u{feff}---\r\nmode: Audit \r\nhistoryLimit: \"3\"\r\n---\r\n").unwrap();
+        assert_eq!((policy.mode, policy.history_limit), (Mode::Audit, Limit(3)));
+    }
+
+    #[test]
+    fn an_error_gives_file_line_and_cause() {
+        let rule = |rest: &str| format!("rules:\n  - name: a\n{rest}");
+        let cases = [
+            ("mode: enforce\nhistorylimit: 3".into(), 2, "historyLimit"),
+            ("\nmode: dry".into(), 2, "enforce or audit"),
+            ("\nmode:\n".into(), 2, ""),
+            ("\nhistoryLimit: -1".into(), 2, "whole number"),
+            ("\ndeleteDelay: 10".into(), 2, "with a unit"),
+            ("mode: audit\nmode: enforce".into(), 2, "mode"),
+            ("mode: audit\n---\nmode: enforce".into(), 3, "one document"),
+            ("historyFields:\n  W.a.b: {path: spec.keep}".into(), 2, "JSON pointer"),
+            (rule("  - name: a"), 3, "two rules"),
+            (rule("    match: {kinds: []}"), 3, "all or none"),
+            (rule("    match: {selector: {}}"), 3, "empty selector"),
+            (rule("    match:\n"), 3, "match is empty"),
+            (rule("    match: {kinds: [Lease]}"), 2, "never stamped"),
+            (rule("    deleteWith: deployment/a"), 3, "creator-pod"),
+            (rule("    deleteWith: {kind: svc, nameFrom: spec}"), 3, "JSONPath"),
+            (rule("    labels: {team: a b}"), 3, "label value"),
+            (rule("    labels: {ownerstamp.io/app: a}"), 2, "own keys"),
+            (rule("    require: {labels: {team: 'a)|(b'}}"), 3, "regular expression"),
+        ];
+        for (text, line, cause) in cases {
+            let error = parse(&text).unwrap_err();
+            assert!(
+                error.starts_with(&format!("policy.yaml:{line}: ")) && error.contains(cause),
+                "{text}\n{error}"
+            );
+        }
+    }
+
+    #[test]
+    fn a_rules_digest_follows_only_its_match_and_owner() {
+        let digest =
+            |rest: &str| parse(&format!("rules: [{{name: a, {rest}}}]")).unwrap().rules[0].id.digest.clone();
+        let first = digest("match: {kinds: [cm]}, deleteWith: creator");
+        // Stored Anchors hold this value.
+        assert_eq!(first, crate::values::digest(r#"[{"kinds":["configmaps"]},"creator"]"#, 8));
+        assert_eq!(first, digest("match: {kinds: [ConfigMap]}, deleteWith: creator, deleteDelay: 5m"));
+        assert_ne!(first, digest("match: {kinds: [cm], namespaces: [a]}, deleteWith: creator"));
+        assert_ne!(first, digest("match: {kinds: [cm]}, deleteWith: creator-pod"));
+    }
+}

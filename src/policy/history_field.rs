@@ -1,0 +1,67 @@
+//! Where a kind keeps its history limit. It is never guessed: for some kinds 0 means "keep all".
+
+use std::{str::FromStr, sync::LazyLock};
+
+use json_patch::jsonptr::Pointer;
+use serde::Deserialize;
+
+use super::Limit;
+use crate::{
+    kinds::Kind,
+    values::{Invalid, deserialize_from_str},
+};
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct HistoryField {
+    path: FieldPath,
+    /// What the field holds when the manifest leaves it out.
+    pub default: Option<Limit>,
+    /// The lowest value that is stamped.
+    #[serde(default)]
+    pub min: Limit,
+}
+
+#[derive(Debug)]
+struct FieldPath(Vec<String>);
+
+deserialize_from_str!(FieldPath);
+
+impl FromStr for FieldPath {
+    type Err = Invalid;
+
+    fn from_str(text: &str) -> Result<Self, Invalid> {
+        let pointer = Pointer::parse(text.trim()).ok();
+        let keys: Vec<String> =
+            pointer.iter().flat_map(|p| p.tokens()).map(|key| key.decoded().into()).collect();
+        match keys.first().map(String::as_str) {
+            None | Some("metadata" | "status" | "kind" | "apiVersion") => {}
+            Some(_) if keys.iter().any(String::is_empty) => {}
+            Some(_) => return Ok(Self(keys)),
+        }
+        Err(Invalid::new("write a JSON pointer outside metadata and status, such as /spec/keep"))
+    }
+}
+
+static REVISION_HISTORY_LIMIT: LazyLock<HistoryField> = LazyLock::new(|| HistoryField {
+    path: FieldPath(vec!["spec".into(), "revisionHistoryLimit".into()]),
+    default: Some(Limit(10)),
+    min: Limit(0),
+});
+
+impl HistoryField {
+    pub(super) fn builtin(kind: &Kind) -> Option<&'static Self> {
+        let has_one = matches!(
+            (&*kind.group, &*kind.kind),
+            ("apps", "Deployment" | "StatefulSet" | "DaemonSet")
+                | ("argoproj.io", "Rollout")
+                | ("apps.kruise.io", "CloneSet" | "StatefulSet" | "DaemonSet")
+                | ("apps.openshift.io", "DeploymentConfig")
+        );
+        has_one.then(|| &*REVISION_HISTORY_LIMIT)
+    }
+
+    pub fn path(&self) -> &[String] {
+        &self.path.0
+    }
+}

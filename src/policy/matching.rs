@@ -1,0 +1,162 @@
+//! A rule's `match`.
+
+use std::{collections::BTreeMap, str::FromStr};
+
+use serde::{Deserialize, Deserializer, Serialize, de::Error};
+use wildmatch::WildMatch;
+
+use super::words::keywords;
+use crate::{
+    kinds::{Kind, KindName},
+    object::Map,
+    values::{Invalid, LabelKey, LabelValue, deserialize_from_str},
+};
+
+/// Every criterion that is given has to hold. Its JSON is part of a rule's digest, which Anchors
+/// store, so a new criterion must be left out of the JSON while it is unset.
+#[derive(Debug, Default, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields, default)]
+pub struct Match {
+    #[serde(deserialize_with = "not_empty", skip_serializing_if = "Vec::is_empty")]
+    pub kinds: Vec<KindName>,
+    #[serde(deserialize_with = "not_empty", skip_serializing_if = "Vec::is_empty")]
+    pub namespaces: Vec<Glob>,
+    #[serde(skip_serializing_if = "Selector::is_empty")]
+    pub namespace_selector: Selector,
+    #[serde(skip_serializing_if = "Selector::is_empty")]
+    pub selector: Selector,
+    #[serde(deserialize_with = "not_empty", skip_serializing_if = "Vec::is_empty")]
+    pub creators: Vec<Glob>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub controlled: bool,
+}
+
+/// What a rule can ask about an object.
+pub struct Subject<'a> {
+    pub kind: &'a Kind,
+    pub namespace: Option<&'a str>,
+    pub namespace_labels: &'a Map<'a>,
+    pub labels: &'a Map<'a>,
+    pub creator: Option<&'a str>,
+    pub controlled: bool,
+}
+
+fn not_empty<'de, D: Deserializer<'de>, T: Deserialize<'de>>(deserializer: D) -> Result<Vec<T>, D::Error> {
+    let list = Option::<Vec<T>>::deserialize(deserializer)?.filter(|list| !list.is_empty());
+    list.ok_or_else(|| {
+        D::Error::custom("an empty list could mean all or none; fill it, or leave the key out")
+    })
+}
+
+impl Match {
+    pub fn names(&self, kind: &Kind) -> bool {
+        self.kinds.iter().any(|name| name.matches(kind))
+    }
+
+    pub fn matches(&self, subject: &Subject) -> bool {
+        self.controlled == subject.controlled
+            && (self.kinds.is_empty() || self.names(subject.kind))
+            && self.matches_namespace(subject.namespace, subject.namespace_labels)
+            && self.selector.matches(subject.labels)
+            && Glob::admit(&self.creators, subject.creator)
+    }
+
+    /// A cluster-scoped object matches no criterion about namespaces.
+    pub fn matches_namespace(&self, namespace: Option<&str>, labels: &Map) -> bool {
+        Glob::admit(&self.namespaces, namespace)
+            && (self.namespace_selector.is_empty()
+                || (namespace.is_some() && self.namespace_selector.matches(labels)))
+    }
+}
+
+/// A pattern with `*` and `?`.
+#[derive(Debug, Serialize)]
+#[serde(transparent)]
+pub struct Glob {
+    pub text: String,
+    #[serde(skip)]
+    pattern: WildMatch,
+}
+
+deserialize_from_str!(Glob);
+
+impl FromStr for Glob {
+    type Err = Invalid;
+
+    fn from_str(text: &str) -> Result<Self, Invalid> {
+        match text.trim() {
+            "" => Err(Invalid::new("it is empty")),
+            text => Ok(Self { text: text.into(), pattern: WildMatch::new(text) }),
+        }
+    }
+}
+
+impl Glob {
+    fn admit(globs: &[Self], text: Option<&str>) -> bool {
+        globs.is_empty() || text.is_some_and(|text| globs.iter().any(|glob| glob.pattern.matches(text)))
+    }
+}
+
+/// A Kubernetes label selector, with `matchLabels` turned into expressions.
+#[derive(Debug, Default, PartialEq, Deserialize, Serialize)]
+#[serde(try_from = "WrittenSelector")]
+pub struct Selector(pub Vec<Expression>);
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields, default)]
+struct WrittenSelector {
+    match_labels: BTreeMap<LabelKey, LabelValue>,
+    match_expressions: Vec<Expression>,
+}
+
+#[derive(Debug, PartialEq, Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+pub struct Expression {
+    pub key: LabelKey,
+    pub operator: Operator,
+    #[serde(default)]
+    pub values: Vec<LabelValue>,
+}
+
+keywords!(#[derive(Serialize)] Operator { In = "In", NotIn = "NotIn", Exists = "Exists", DoesNotExist = "DoesNotExist" });
+
+impl TryFrom<WrittenSelector> for Selector {
+    type Error = Invalid;
+
+    fn try_from(written: WrittenSelector) -> Result<Self, Invalid> {
+        let equal = |(key, value)| Expression { key, operator: Operator::In, values: vec![value] };
+        let expressions: Vec<_> =
+            written.match_labels.into_iter().map(equal).chain(written.match_expressions).collect();
+        if expressions.is_empty() {
+            return Err(Invalid::new(
+                "an empty selector would match everything; fill it, or leave the key out",
+            ));
+        }
+        for Expression { key, operator, values } in &expressions {
+            if matches!(operator, Operator::In | Operator::NotIn) == values.is_empty() {
+                let cause = "In and NotIn need values, and Exists and DoesNotExist take none";
+                return Err(Invalid(format!("in the expression for {key}: {cause}")));
+            }
+        }
+        Ok(Self(expressions))
+    }
+}
+
+impl Selector {
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    fn matches(&self, labels: &Map) -> bool {
+        self.0.iter().all(|Expression { key, operator, values }| {
+            let value = labels.get(key.as_str());
+            let is_listed = || values.iter().any(|listed| Some(listed.as_str()) == value);
+            match operator {
+                Operator::In => is_listed(),
+                Operator::NotIn => !is_listed(),
+                Operator::Exists => value.is_some(),
+                Operator::DoesNotExist => value.is_none(),
+            }
+        })
+    }
+}

@@ -1,0 +1,102 @@
+//! The admin's policy: its YAML, and which rules match an object.
+
+mod file;
+mod history_field;
+mod matching;
+mod name_path;
+mod routes;
+mod rule;
+mod words;
+
+pub use file::PolicyError;
+pub use history_field::HistoryField;
+pub use matching::{Glob, Match, Operator, Selector, Subject};
+pub use routes::{ROUTES, is_route, route_services};
+pub use rule::{Require, Rule, RuleId, RuleOwner};
+pub use words::{Action, Limit, Mode};
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+
+use crate::{
+    kinds::{Catalog, Kind, KindName},
+    values::Delay,
+};
+
+#[derive(Debug)]
+pub struct Policy {
+    pub mode: Mode,
+    pub history_limit: Limit,
+    pub delete_delay: Delay,
+    pub checks: Checks,
+    history_fields: BTreeMap<KindName, HistoryField>,
+    /// The admin's rules, then the presets'.
+    pub rules: Vec<Rule>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields, default)]
+pub struct Checks {
+    pub broken_owner_reference: Action,
+    pub orphaning_delete: Action,
+    pub history_above: HistoryAbove,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub struct HistoryAbove {
+    pub max: Limit,
+    pub action: Action,
+}
+
+impl Default for HistoryAbove {
+    fn default() -> Self {
+        Self { max: Limit(10), action: Action::Warn }
+    }
+}
+
+impl Default for Policy {
+    fn default() -> Self {
+        Self {
+            mode: Mode::Enforce,
+            history_limit: Limit(2),
+            delete_delay: Delay(60),
+            checks: Checks::default(),
+            history_fields: BTreeMap::new(),
+            rules: Vec::new(),
+        }
+    }
+}
+
+impl Policy {
+    /// Where this kind keeps its history limit, if that is known.
+    pub fn history_field(&self, kind: &Kind) -> Option<&HistoryField> {
+        let chosen = self.history_fields.iter().find(|(name, _)| name.matches(kind));
+        chosen.map(|(_, field)| field).or_else(|| HistoryField::builtin(kind))
+    }
+
+    /// The field that gets a stamp. One that could never be changed again gets none.
+    pub fn stamped_history_field(&self, kind: &Kind, catalog: &Catalog) -> Option<&HistoryField> {
+        let is_frozen = kind.is("apps", "StatefulSet") && !catalog.can_change_stateful_set_limit();
+        self.history_field(kind).filter(|_| !is_frozen)
+    }
+
+    /// Whether objects of this kind are stamped although they declare nothing.
+    pub fn covers(&self, kind: &Kind) -> bool {
+        !kind.is_never_stamped()
+            && (kind.custom
+                || self.history_field(kind).is_some()
+                || self.rules.iter().any(|rule| rule.matcher.names(kind)))
+    }
+
+    /// Whether writes of this kind reach the server at all.
+    pub fn intercepts(&self, kind: &Kind) -> bool {
+        self.covers(kind) || kind.is_plain()
+    }
+
+    /// The rule that an Anchor or a record names, unless it has changed or left the policy.
+    pub fn rule(&self, id: &RuleId) -> Option<&Rule> {
+        self.rules.iter().find(|rule| rule.id == *id)
+    }
+}

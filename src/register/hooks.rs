@@ -1,0 +1,188 @@
+//! What each of the chart's five webhook entries intercepts, from the same constants that decide.
+
+use std::collections::BTreeMap;
+
+use k8s_openapi::{
+    api::admissionregistration::v1::{MatchCondition, RuleWithOperations},
+    apimachinery::pkg::apis::meta::v1::{LabelSelector, LabelSelectorRequirement},
+};
+
+use super::{Hook, cel, conditions::Conditions};
+use crate::{
+    kinds::{Catalog, Kind},
+    names,
+    object::OPT_OUT_SPELLINGS,
+    policy::{Action, Mode, Policy, RuleOwner, Selector},
+    settings::Settings,
+};
+
+const WRITES: &[&str] = &["CREATE", "UPDATE"];
+
+pub fn wanted(policy: &Policy, catalog: &Catalog, settings: &Settings) -> Vec<Hook> {
+    let conditions = Conditions { policy, catalog };
+    let kinds = || catalog.kinds().map(|kind| &**kind);
+    let writes = rules(WRITES, kinds().filter(|kind| policy.intercepts(kind)));
+    let included = requirement(names::NAMESPACE_NAME, "NotIn", settings.excluded());
+    let not_opted_out = requirement(names::MANAGED, "NotIn", OPT_OUT_SPELLINGS);
+
+    let hook =
+        |name, rules: &[RuleWithOperations], namespaces: &[LabelSelectorRequirement], expression: String| {
+            if expression == cel::FALSE {
+                return Hook { name, ..Hook::default() };
+            }
+            let match_expressions = Some([std::slice::from_ref(&included), namespaces].concat());
+            Hook {
+                name,
+                rules: rules.to_vec(),
+                namespace_selector: LabelSelector { match_expressions, match_labels: None },
+                match_conditions: vec![MatchCondition { name: "concerns-ownerstamp".into(), expression }],
+            }
+        };
+    let on_writes = |name, namespaces: &[_], terms: &[String]| {
+        hook(name, &writes, namespaces, cel::all(terms.iter().cloned().chain([conditions.is_in_scope()])))
+    };
+
+    // A request goes to one entry of each pair: the one that fails closed, or else the one that fails open.
+    let owners = conditions.bears_on_owners();
+    let denials = conditions.is_checked(Action::Deny);
+    let denied_in = denying_namespaces(&conditions);
+    let not_denied = if denied_in.is_empty() { cel::not(&denials) } else { cel::TRUE.into() };
+    let can_own =
+        |kind: &&Kind| settings.can_own(kind) && (!kind.is("", "Pod") || names_pods(policy, settings, kind));
+    vec![
+        on_writes(
+            "stamps.ownerstamp.io",
+            &[not_opted_out],
+            &[conditions.bears_on_stamps(), cel::not(&owners)],
+        ),
+        on_writes("owners.ownerstamp.io", &[], &[owners]),
+        on_writes("warnings.ownerstamp.io", &[], &[conditions.is_checked(Action::Warn), not_denied]),
+        on_writes("denials.ownerstamp.io", &denied_in, &[denials]),
+        hook(
+            "orphans.ownerstamp.io",
+            &rules(&["DELETE"], kinds().filter(can_own)),
+            &[],
+            conditions.orphans(),
+        ),
+    ]
+}
+
+/// Pods are deleted so often that their deletes are left alone unless the admin names them.
+fn names_pods(policy: &Policy, settings: &Settings, pod: &Kind) -> bool {
+    settings.lists_owner(pod)
+        || policy.rules.iter().any(|rule| match &rule.delete_with {
+            Some(RuleOwner::CreatorPod) => true,
+            Some(RuleOwner::Named(owner)) if owner.kind.matches(pod) => true,
+            _ => rule.matcher.names(pod),
+        })
+}
+
+/// The namespace labels that every denial depends on, so that writes elsewhere never wait.
+fn denying_namespaces(conditions: &Conditions) -> Vec<LabelSelectorRequirement> {
+    let policy = conditions.policy;
+    let checks = [policy.checks.broken_owner_reference, policy.checks.history_above.action];
+    if checks.into_iter().any(|action| conditions.effective(action, Mode::Enforce) == Action::Deny) {
+        return Vec::new();
+    }
+    let denying = policy.rules.iter().filter(|rule| conditions.requires(rule) == Action::Deny);
+    let selectors: Vec<&Selector> = denying.map(|rule| &rule.matcher.namespace_selector).collect();
+    let shared = selectors.first().into_iter().flat_map(|first| &first.0);
+    (shared.filter(|expression| selectors.iter().all(|selector| selector.0.contains(expression))))
+        .map(|it| {
+            requirement(
+                it.key.as_str(),
+                &format!("{:?}", it.operator),
+                it.values.iter().map(|value| value.as_str()),
+            )
+        })
+        .collect()
+}
+
+fn requirement<'a>(
+    key: &str,
+    operator: &str,
+    values: impl IntoIterator<Item = &'a str>,
+) -> LabelSelectorRequirement {
+    let values: Vec<_> = values.into_iter().map(Into::into).collect();
+    LabelSelectorRequirement {
+        key: key.into(),
+        operator: operator.into(),
+        values: Some(values).filter(|values| !values.is_empty()),
+    }
+}
+
+/// Exact resources and versions: some providers refuse wildcards, and a hung wildcard hook stops a cluster.
+fn rules<'a>(operations: &[&str], kinds: impl Iterator<Item = &'a Kind>) -> Vec<RuleWithOperations> {
+    let mut resources = BTreeMap::<_, Vec<_>>::new();
+    for kind in kinds {
+        resources
+            .entry((&kind.group, &kind.versions, kind.namespaced))
+            .or_default()
+            .push(kind.plural.clone());
+    }
+    let rule =
+        |((group, versions, namespaced), resources): ((&String, &Vec<String>, bool), _)| RuleWithOperations {
+            api_groups: Some(vec![group.clone()]),
+            api_versions: Some(versions.clone()),
+            operations: Some(operations.iter().map(|&operation| operation.into()).collect()),
+            resources: Some(resources),
+            scope: Some(if namespaced { "Namespaced" } else { "Cluster" }.into()),
+        };
+    resources.into_iter().map(rule).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn resources(policy: &str, hook: &str) -> Vec<String> {
+        let widget = Kind::guess("example.com", "v1", "Widget", true);
+        let anchor = Kind::guess(names::GROUP, "v1alpha1", "Anchor", true);
+        let policy = Policy::parse("test", policy.as_bytes()).unwrap();
+        let hooks = wanted(&policy, &Catalog::offline([widget, anchor]), &Settings::default());
+        let hook = hooks.into_iter().find(|known| known.name.starts_with(hook)).unwrap();
+        hook.rules.into_iter().flat_map(|rule| rule.resources.unwrap()).collect()
+    }
+
+    #[test]
+    fn busy_kinds_and_our_own_match_no_rule() {
+        let stamped = resources("", "stamps");
+        assert!(stamped.contains(&"widgets".into()) && stamped.contains(&"deployments".into()));
+        for hook in ["stamps", "owners", "warnings", "orphans"] {
+            let listed = resources("", hook);
+            assert!(
+                ["pods", "leases", "events", "anchors", "*"]
+                    .iter()
+                    .all(|name| !listed.contains(&(*name).into()))
+            );
+        }
+    }
+
+    #[test]
+    fn pods_are_intercepted_once_a_rule_names_them() {
+        assert!(resources("rules: [{match: {kinds: [Pod]}}]", "stamps").contains(&"pods".into()));
+        assert!(resources("rules: [{name: a, deleteWith: creator-pod}]", "orphans").contains(&"pods".into()));
+    }
+
+    #[test]
+    fn no_write_waits_for_a_check_unless_one_denies() {
+        assert!(resources("", "denials").is_empty());
+        assert!(resources("{mode: audit, checks: {brokenOwnerReference: deny}}", "denials").is_empty());
+        assert!(!resources("checks: {brokenOwnerReference: deny}", "denials").is_empty());
+    }
+
+    #[test]
+    fn conditions_stay_within_the_api_servers_limit_for_any_policy() {
+        let rule = |n| {
+            format!(
+                "- {{name: r{n}, match: {{namespaces: [n{n}]}}, deleteWith: creator, require: {{labels: {{k{n}: .+}}}}}}\n"
+            )
+        };
+        let policy =
+            Policy::parse("test", format!("rules:\n{}", (0..2000).map(rule).collect::<String>()).as_bytes())
+                .unwrap();
+        for hook in wanted(&policy, &Catalog::offline([]), &Settings::default()) {
+            assert!(hook.match_conditions.iter().all(|condition| condition.expression.len() < 100_000));
+        }
+    }
+}
