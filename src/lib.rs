@@ -2,6 +2,7 @@
 
 pub mod admission;
 pub mod anchor;
+pub mod cli;
 pub mod cluster;
 pub mod decide;
 pub mod kinds;
@@ -10,5 +11,6 @@ pub mod names;
 pub mod object;
 pub mod policy;
 pub mod register;
+pub mod server;
 pub mod settings;
 pub mod values;

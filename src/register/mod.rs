@@ -2,7 +2,10 @@
 
 mod cel;
 mod conditions;
+mod configuration;
 pub mod hooks;
+mod plan;
+pub mod sync;
 
 use k8s_openapi::{
     api::admissionregistration::v1::{MatchCondition, RuleWithOperations},

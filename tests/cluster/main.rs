@@ -1,9 +1,12 @@
 //! Everything that needs a real control plane, as one binary so that tests can share sandboxes.
 
+#[path = "../common/mod.rs"]
+pub mod common;
 pub mod support;
 
 mod anchored_owners;
 mod calls;
+mod certificates;
 mod chart_certificates;
 mod chart_guard;
 mod chart_lifecycle;
@@ -13,15 +16,18 @@ mod checks;
 mod declarations;
 mod demo;
 mod direct_owners;
+mod faults;
 mod harness;
 mod history;
 mod juju;
 mod labels;
+mod made_up_reviews;
 mod odd_objects;
 mod opting_out;
 mod outage;
 mod pruning;
 mod reasons;
+mod registration;
 mod routes;
 mod rules;
 mod scope;

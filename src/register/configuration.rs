@@ -1,0 +1,153 @@
+//! A mutating or validating webhook configuration: the server's fields typed, the chart's kept as they are.
+
+use std::borrow::Cow;
+
+use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
+use k8s_openapi::{
+    ByteString,
+    api::admissionregistration::v1::{MatchCondition, RuleWithOperations},
+    apimachinery::pkg::apis::meta::v1::{LabelSelector, ObjectMeta},
+};
+use kube::{
+    Resource, ResourceExt,
+    core::{ApiResource, ClusterResourceScope},
+};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use super::Hook;
+use crate::server::certs::Bundle;
+
+/// `DIGEST RANK`: what a server last wrote, and how new that server's policy is.
+const SIGNATURE: &str = "ownerstamp.io/registered";
+
+/// When a replica loaded its policy, in Unix microseconds. Between replicas that disagree, the highest wins.
+pub type Rank = i64;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Configuration {
+    pub metadata: ObjectMeta,
+    #[serde(default)]
+    webhooks: Vec<Entry>,
+    #[serde(flatten)]
+    rest: Map<String, Value>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Entry {
+    name: String,
+    rules: Vec<RuleWithOperations>,
+    namespace_selector: LabelSelector,
+    object_selector: LabelSelector,
+    match_conditions: Vec<MatchCondition>,
+    client_config: ClientConfig,
+    #[serde(flatten)]
+    rest: Map<String, Value>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct ClientConfig {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    ca_bundle: Option<ByteString>,
+    #[serde(flatten)]
+    rest: Map<String, Value>,
+}
+
+impl Entry {
+    fn bundle(&self) -> Bundle {
+        self.client_config
+            .ca_bundle
+            .as_ref()
+            .and_then(|pem| Bundle::from_pem(&pem.0).ok())
+            .unwrap_or_default()
+    }
+}
+
+impl Configuration {
+    pub fn has_entry(&self, name: &str) -> bool {
+        self.webhooks.iter().any(|entry| entry.name == name)
+    }
+
+    pub fn has_rules(&self) -> bool {
+        self.webhooks.iter().any(|entry| !entry.rules.is_empty())
+    }
+
+    /// The `caBundle` of each entry that has rules.
+    pub fn bundles_in_force(&self) -> impl Iterator<Item = Bundle> {
+        self.webhooks.iter().filter(|entry| !entry.rules.is_empty()).map(Entry::bundle)
+    }
+
+    /// Entries that `hooks` does not name are another version's, and stay as they are.
+    pub fn with_hooks(&self, hooks: &[Hook]) -> Self {
+        let mut filled = self.clone();
+        for entry in &mut filled.webhooks {
+            if let Some(hook) = hooks.iter().find(|hook| hook.name == entry.name) {
+                entry.rules.clone_from(&hook.rules);
+                entry.namespace_selector.clone_from(&hook.namespace_selector);
+                entry.object_selector = LabelSelector::default();
+                entry.match_conditions.clone_from(&hook.match_conditions);
+            }
+        }
+        filled
+    }
+
+    pub fn holds(&self, hooks: &[Hook]) -> bool {
+        self.with_hooks(hooks) == *self
+    }
+
+    pub fn set_bundle(&mut self, bundle: &Bundle) {
+        let pem = ByteString(bundle.to_pem());
+        self.webhooks.iter_mut().for_each(|entry| entry.client_config.ca_bundle = Some(pem.clone()));
+    }
+
+    pub fn sign(&mut self, rank: Rank) {
+        let signature = format!("{} {rank}", self.digest());
+        self.annotations_mut().insert(SIGNATURE.to_owned(), signature);
+    }
+
+    /// The rank of the server that wrote this, unless someone has changed it since.
+    pub fn signed_rank(&self) -> Option<Rank> {
+        let (digest, rank) = self.annotations().get(SIGNATURE)?.split_once(' ')?;
+        rank.parse().ok().filter(|_| digest == self.digest())
+    }
+
+    fn digest(&self) -> String {
+        let fields = self.webhooks.iter().map(|it| {
+            let selectors = (&it.namespace_selector, &it.object_selector);
+            (&it.name, &it.rules, selectors, &it.match_conditions, &it.client_config.ca_bundle)
+        });
+        let json = serde_json::to_vec(&fields.collect::<Vec<_>>()).unwrap_or_default();
+        BASE64_URL_SAFE_NO_PAD.encode(ring::digest::digest(&ring::digest::SHA256, &json))
+    }
+}
+
+impl Resource for Configuration {
+    type DynamicType = ApiResource;
+    type Scope = ClusterResourceScope;
+
+    fn kind(resource: &ApiResource) -> Cow<'_, str> {
+        resource.kind.as_str().into()
+    }
+
+    fn group(resource: &ApiResource) -> Cow<'_, str> {
+        resource.group.as_str().into()
+    }
+
+    fn version(resource: &ApiResource) -> Cow<'_, str> {
+        resource.version.as_str().into()
+    }
+
+    fn plural(resource: &ApiResource) -> Cow<'_, str> {
+        resource.plural.as_str().into()
+    }
+
+    fn meta(&self) -> &ObjectMeta {
+        &self.metadata
+    }
+
+    fn meta_mut(&mut self) -> &mut ObjectMeta {
+        &mut self.metadata
+    }
+}

@@ -1,0 +1,227 @@
+//! Decides what one replica writes into one configuration, so that replicas that disagree come to rest.
+
+use std::{
+    collections::BTreeMap,
+    time::{Duration, Instant},
+};
+
+use super::{
+    Hook,
+    configuration::{Configuration, Rank},
+};
+use crate::server::certs::{Bundle, Identity};
+
+/// How long a lower-ranked replica's rules stand. It may only have seen a new CRD a moment earlier.
+const GRACE: Duration = Duration::from_secs(2);
+
+/// What this replica wants registered.
+pub struct Wish<'a> {
+    pub hooks: &'a [Hook],
+    pub rank: Rank,
+    pub identity: &'a Identity,
+    /// Whether the Service leads to this replica.
+    pub reachable: bool,
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Plan {
+    Rest,
+    /// Nothing to write now, but there will be without any further event.
+    Recheck,
+    /// The configuration stays without rules, for this reason.
+    Withhold(&'static str),
+    Write(Box<Configuration>),
+}
+
+pub struct Planner {
+    overlap: Duration,
+    /// This replica's hooks have changed, and it has not seen them registered since.
+    has_news: bool,
+    outranking_since: Option<Instant>,
+    /// CAs that a server registered and this replica does not use, and since when.
+    others: BTreeMap<Vec<u8>, Instant>,
+}
+
+impl Planner {
+    pub fn new(overlap: Duration) -> Self {
+        Self { overlap, has_news: true, outranking_since: None, others: BTreeMap::new() }
+    }
+
+    pub fn has_news(&self) -> bool {
+        self.has_news
+    }
+
+    pub fn set_news(&mut self, has_news: bool) {
+        self.has_news = has_news;
+    }
+
+    pub fn plan(&mut self, present: &Configuration, wish: &Wish, now: Instant) -> Plan {
+        let signed = present.signed_rank();
+        let ours = present.with_hooks(wish.hooks);
+        let agrees = ours == *present;
+        self.has_news &= !agrees;
+        let outranks = !agrees && signed.is_some_and(|rank| rank < wish.rank);
+        self.outranking_since = outranks.then(|| self.outranking_since.unwrap_or(now));
+        let overrules = self.outranking_since.is_some_and(|since| now >= since + GRACE);
+
+        let (mut next, rank) = match signed {
+            Some(theirs) if !self.has_news && !overrules => (present.clone(), theirs),
+            _ => (ours, wish.rank),
+        };
+        if let Some(own) = &wish.identity.authorities {
+            next.set_bundle(&self.bundle(own, present, signed.is_some(), now));
+        }
+        if next == *present {
+            return if outranks || !self.others.is_empty() { Plan::Recheck } else { Plan::Rest };
+        }
+        if !present.has_rules() {
+            if !wish.reachable {
+                return Plan::Withhold("this replica is not ready yet");
+            }
+            if next.bundles_in_force().any(|bundle| wish.identity.leaf.vouched_until(&bundle).is_none()) {
+                return Plan::Withhold(
+                    "caBundle does not trust the certificate; is cert-manager's injector running?",
+                );
+            }
+        }
+        next.sign(rank);
+        Plan::Write(Box::new(next))
+    }
+
+    /// Our CAs, and for a while those that other replicas may be using. One added by hand goes at once.
+    fn bundle(&mut self, own: &Bundle, present: &Configuration, is_signed: bool, now: Instant) -> Bundle {
+        let registered: Vec<_> = present.bundles_in_force().collect();
+        let others = registered.iter().flat_map(Bundle::iter).filter(|der| !own.contains(der));
+        self.others = others
+            .filter_map(|der| {
+                Some((der.to_vec(), self.others.get(der).copied().or(is_signed.then_some(now))?))
+            })
+            .collect();
+        let kept = self.others.iter().filter(|(_, since)| now < **since + self.overlap);
+        own.iter().chain(kept.map(|(der, _)| der.as_slice())).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use k8s_openapi::api::admissionregistration::v1::RuleWithOperations;
+    use serde_json::json;
+
+    use super::*;
+    use crate::server::certs::Authority;
+
+    const OVERLAP: Duration = Duration::from_secs(600);
+
+    struct Replica {
+        planner: Planner,
+        hooks: Vec<Hook>,
+        rank: Rank,
+        identity: Identity,
+        reachable: bool,
+    }
+
+    fn identity() -> Identity {
+        Authority::generate(OVERLAP).unwrap().sign("a.b.svc", OVERLAP).unwrap()
+    }
+
+    fn hooks(resource: &str) -> Vec<Hook> {
+        let rule = RuleWithOperations { resources: Some(vec![resource.into()]), ..Default::default() };
+        vec![Hook { name: "stamps", rules: vec![rule], ..Hook::default() }]
+    }
+
+    fn replica(resource: &str, rank: Rank, identity: &Identity) -> Replica {
+        let (planner, identity) = (Planner::new(OVERLAP), identity.clone());
+        Replica { planner, hooks: hooks(resource), rank, identity, reachable: true }
+    }
+
+    fn from_chart() -> Configuration {
+        let entry =
+            json!({"name": "stamps", "timeoutSeconds": 3, "clientConfig": {"service": {"name": "a"}}});
+        serde_json::from_value(json!({"metadata": {}, "webhooks": [entry]})).unwrap()
+    }
+
+    /// Lets the replicas look once a second for a minute, and counts their writes.
+    fn play(stored: &mut Configuration, replicas: &mut [Replica], start: Instant) -> usize {
+        let mut writes = 0;
+        for second in 0..60 {
+            for Replica { planner, hooks, rank, identity, reachable } in replicas.iter_mut() {
+                let wish = Wish { hooks, rank: *rank, identity, reachable: *reachable };
+                if let Plan::Write(next) = planner.plan(stored, &wish, start + Duration::from_secs(second)) {
+                    *stored = *next;
+                    planner.set_news(false);
+                    writes += 1;
+                }
+            }
+        }
+        writes
+    }
+
+    fn holds(stored: &Configuration, resource: &str) -> bool {
+        stored.holds(&hooks(resource))
+    }
+
+    fn authorities(stored: &Configuration) -> usize {
+        stored.bundles_in_force().next().unwrap().iter().count()
+    }
+
+    #[test]
+    fn filling_keeps_the_charts_fields_and_happens_once() {
+        let (mut stored, identity) = (from_chart(), identity());
+        let mut replicas = [replica("a", 1, &identity), replica("a", 2, &identity)];
+        assert_eq!(play(&mut stored, &mut replicas, Instant::now()), 1);
+        let entry = &serde_json::to_value(&stored).unwrap()["webhooks"][0];
+        assert_eq!(
+            (&entry["timeoutSeconds"], &entry["clientConfig"]["service"]["name"]),
+            (&json!(3), &json!("a"))
+        );
+    }
+
+    #[test]
+    fn the_newest_policy_wins_in_whatever_order_replicas_write() {
+        let identity = identity();
+        for order in [[1, 2, 3], [3, 2, 1], [2, 3, 1]] {
+            let mut stored = from_chart();
+            let mut replicas = order.map(|rank| replica(&format!("policy-{rank}"), rank, &identity));
+            assert!(play(&mut stored, &mut replicas, Instant::now()) <= 5);
+            assert!(holds(&stored, "policy-3"), "{order:?}");
+        }
+    }
+
+    #[test]
+    fn an_edit_is_undone_even_by_the_lower_rank() {
+        let (mut stored, identity) = (from_chart(), identity());
+        let mut replicas = [replica("old", 1, &identity), replica("new", 2, &identity)];
+        play(&mut stored, &mut replicas, Instant::now());
+        stored = stored.with_hooks(&hooks("edited"));
+        assert_eq!(play(&mut stored, &mut replicas[..1], Instant::now()), 1);
+        assert!(holds(&stored, "old"));
+    }
+
+    #[test]
+    fn nothing_is_intercepted_before_the_replica_is_reachable_and_trusted() {
+        let (mut stored, identity) = (from_chart(), identity());
+        let unreachable = Replica { reachable: false, ..replica("a", 1, &identity) };
+        let awaiting_injector = replica("a", 1, &Identity { authorities: None, ..identity.clone() });
+        let mut replicas = [unreachable, awaiting_injector];
+        assert_eq!(play(&mut stored, &mut replicas, Instant::now()), 0);
+        stored.set_bundle(&identity.authorities.unwrap());
+        assert_eq!(play(&mut stored, &mut replicas, Instant::now()), 1);
+    }
+
+    #[test]
+    fn another_replicas_ca_stays_for_the_overlap_and_one_added_by_hand_does_not() {
+        let (mut stored, start) = (from_chart(), Instant::now());
+        let mut replicas = [replica("a", 2, &identity()), replica("a", 1, &identity())];
+        assert_eq!(play(&mut stored, &mut replicas, start), 2);
+        assert_eq!(authorities(&stored), 2);
+
+        let (registered, stranger) =
+            (stored.bundles_in_force().next().unwrap(), identity().authorities.unwrap());
+        stored.set_bundle(&registered.iter().chain(stranger.iter()).collect());
+        assert_eq!(play(&mut stored, &mut replicas, start), 1);
+        assert_eq!(authorities(&stored), 2);
+
+        assert_eq!(play(&mut stored, &mut replicas[1..], start + OVERLAP), 1);
+        assert_eq!(stored.bundles_in_force().next(), replicas[1].identity.authorities);
+    }
+}

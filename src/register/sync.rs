@@ -1,0 +1,252 @@
+//! Keeps the two webhook configurations filled in, and reports what is in force.
+
+use std::{
+    collections::BTreeSet,
+    pin::pin,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use k8s_openapi::api::admissionregistration::v1::{
+    MutatingWebhookConfiguration, ValidatingWebhookConfiguration,
+};
+use kube::{Api, core::ApiResource};
+use tokio::{sync::watch, time::sleep};
+use tracing::{error, info, warn};
+
+use super::{
+    Hook,
+    configuration::{Configuration, Rank},
+    hooks::wanted,
+    plan::{Plan, Planner, Wish},
+};
+use crate::{
+    kinds::Catalog,
+    metrics::Metrics,
+    policy::Policy,
+    server::{
+        certs::{Identity, Trust},
+        follow::{Seen, follow, replace},
+        readiness::Readiness,
+    },
+    settings::Settings,
+};
+
+const NAME: &str = "ownerstamp";
+const RECHECK_PERIOD: Duration = Duration::from_millis(250);
+const RETRY_PAUSE: Duration = Duration::from_secs(1);
+/// Repairs in quick succession are spaced out up to this, in case another controller keeps undoing them.
+const LONGEST_REPAIR_PAUSE: Duration = Duration::from_secs(10);
+const SHORTEST_REPAIR_PAUSE: Duration = Duration::from_millis(25);
+
+pub struct Registrar {
+    pub client: kube::Client,
+    pub policy: watch::Receiver<Arc<Policy>>,
+    pub catalog: watch::Receiver<Arc<Catalog>>,
+    pub settings: Arc<Settings>,
+    pub identity: watch::Receiver<Option<Identity>>,
+    /// How long a CA that this replica does not use stays registered.
+    pub overlap: Duration,
+    pub trust: watch::Sender<Trust>,
+    pub readiness: Arc<Readiness>,
+    pub metrics: Arc<Metrics>,
+}
+
+impl Registrar {
+    /// Publishes the installation: the validating configuration's UID, while the rules of both are in force.
+    pub fn start(self) -> watch::Receiver<Option<String>> {
+        let (installation, receiver) = watch::channel(None);
+        tokio::spawn(self.run(installation));
+        receiver
+    }
+
+    async fn run(mut self, installation: watch::Sender<Option<String>>) {
+        // The validating one comes first, so that orphaning deletes are seen before any owner is stamped.
+        let mut targets = [
+            self.target(ApiResource::erase::<ValidatingWebhookConfiguration>(&())),
+            self.target(ApiResource::erase::<MutatingWebhookConfiguration>(&())),
+        ];
+        let readiness = self.readiness.clone();
+        let mut became_reachable = pin!(readiness.reachable());
+        let (mut reachable, mut draining) = (false, false);
+        let (mut rank, mut hooks) = (rank_now(), self.wanted());
+        loop {
+            self.report(&targets, &hooks, &installation);
+            let identity = self.identity.borrow_and_update().clone();
+            let mut recheck = false;
+            if let Some(identity) = identity.as_ref().filter(|_| !draining) {
+                let wish = Wish { hooks: &hooks, rank, identity, reachable };
+                for target in &mut targets {
+                    recheck |= target.sync(&wish).await;
+                }
+            }
+            let [validating, mutating] = &mut targets;
+            tokio::select! {
+                Ok(()) = validating.seen.changed() => continue,
+                Ok(()) = mutating.seen.changed() => continue,
+                Ok(()) = self.identity.changed() => continue,
+                () = sleep(RECHECK_PERIOD), if recheck => continue,
+                () = &mut became_reachable, if !reachable => reachable = true,
+                Ok(()) = self.policy.changed() => {
+                    self.metrics.set_registered(false);
+                    rank = rank_now();
+                }
+                Ok(()) = self.catalog.changed() => {}
+                () = readiness.draining().cancelled(), if !draining => {
+                    draining = true;
+                    tokio::join!(validating.resign(rank), mutating.resign(rank));
+                }
+            }
+            let new_hooks = self.wanted();
+            if new_hooks != hooks {
+                hooks = new_hooks;
+                targets.iter_mut().for_each(|target| target.planner.set_news(true));
+            }
+        }
+    }
+
+    fn wanted(&self) -> Vec<Hook> {
+        let (policy, catalog) = (self.policy.borrow().clone(), self.catalog.borrow().clone());
+        wanted(&policy, &catalog, &self.settings)
+    }
+
+    fn target(&self, resource: ApiResource) -> Target {
+        let api = Api::all_with(self.client.clone(), &resource);
+        Target {
+            seen: follow(api.clone(), NAME),
+            api,
+            kind: resource.kind,
+            planner: Planner::new(self.overlap),
+            last_attempt: None,
+            repair_pause: Duration::ZERO,
+            obstacle: None,
+        }
+    }
+
+    fn report(&self, targets: &[Target; 2], hooks: &[Hook], installation: &watch::Sender<Option<String>>) {
+        let seen = targets.each_ref().map(|target| target.seen.borrow().clone());
+        // While a watch is broken the last known trust stands: an API server's restart must not unready us.
+        if !seen.iter().any(|it| matches!(it, Seen::Unknown)) {
+            let bundles = seen.iter().filter_map(Seen::present).flat_map(Configuration::bundles_in_force);
+            let trust = Trust::Bundles(bundles.collect::<BTreeSet<_>>().into_iter().collect());
+            if *self.trust.borrow() != trust {
+                self.trust.send_replace(trust);
+            }
+        }
+        let uid = installation_of(&seen, hooks);
+        self.metrics.set_registered(uid.is_ok() && !targets.iter().any(|target| target.owes(hooks)));
+        if installation.borrow().as_ref() != uid.as_ref().ok() {
+            match &uid {
+                Ok(uid) => info!(installation = uid, "the webhooks are registered"),
+                Err(cause) => warn!(cause, "the webhooks are not registered; no Anchor is deleted meanwhile"),
+            }
+            installation.send_replace(uid.ok());
+        }
+    }
+}
+
+fn installation_of(seen: &[Seen<Configuration>; 2], hooks: &[Hook]) -> Result<String, &'static str> {
+    let [Seen::Present(validating), Seen::Present(mutating)] = seen else {
+        return Err("a configuration is missing or cannot be read");
+    };
+    if !hooks.iter().all(|hook| validating.has_entry(hook.name) || mutating.has_entry(hook.name)) {
+        return Err("a webhook entry of the chart is missing; `helm upgrade` restores it");
+    }
+    let in_force = |it: &Configuration| it.signed_rank().is_some() || it.holds(hooks);
+    let uid = validating.metadata.uid.clone().filter(|_| in_force(validating) && in_force(mutating));
+    uid.ok_or("the rules were wiped or edited")
+}
+
+fn rank_now() -> Rank {
+    jiff::Timestamp::now().as_microsecond()
+}
+
+/// One of the two configurations.
+struct Target {
+    api: Api<Configuration>,
+    kind: String,
+    seen: watch::Receiver<Seen<Configuration>>,
+    planner: Planner,
+    /// When a write last ended, and the resourceVersion that it was to replace.
+    last_attempt: Option<(Instant, Option<String>)>,
+    repair_pause: Duration,
+    obstacle: Option<String>,
+}
+
+impl Target {
+    /// Writes what is due. Returns whether to look again soon even if nothing changes.
+    async fn sync(&mut self, wish: &Wish<'_>) -> bool {
+        let plan = match &*self.seen.borrow() {
+            Seen::Present(present) => self.planner.plan(present, wish, Instant::now()),
+            Seen::Missing => Plan::Withhold("it does not exist; `helm upgrade` creates it"),
+            Seen::Unknown => Plan::Rest,
+        };
+        match plan {
+            Plan::Rest => false,
+            Plan::Recheck => true,
+            Plan::Withhold(cause) => {
+                if wish.reachable && self.is_new_obstacle(cause) {
+                    warn!(kind = self.kind, cause, "not registering");
+                }
+                false
+            }
+            Plan::Write(next) => {
+                if self.may_write(&next) {
+                    self.write(&next).await;
+                }
+                true
+            }
+        }
+    }
+
+    /// Whether this replica's latest change is still to be written.
+    fn owes(&self, hooks: &[Hook]) -> bool {
+        self.planner.has_news() && self.seen.borrow().present().is_none_or(|it| !it.holds(hooks))
+    }
+
+    fn may_write(&self, next: &Configuration) -> bool {
+        self.last_attempt.as_ref().is_none_or(|(at, version)| {
+            if *version == next.metadata.resource_version {
+                at.elapsed() >= RETRY_PAUSE.max(self.repair_pause)
+            } else {
+                self.planner.has_news() || at.elapsed() >= self.repair_pause
+            }
+        })
+    }
+
+    async fn write(&mut self, next: &Configuration) {
+        if self.last_attempt.as_ref().is_none_or(|(at, _)| at.elapsed() > 2 * LONGEST_REPAIR_PAUSE) {
+            self.repair_pause = Duration::ZERO;
+        } else if !self.planner.has_news() {
+            self.repair_pause = (2 * self.repair_pause).clamp(SHORTEST_REPAIR_PAUSE, LONGEST_REPAIR_PAUSE);
+        }
+        match replace(&self.api, next).await {
+            Ok(true) => {
+                info!(kind = self.kind, "wrote the webhook configuration");
+                self.planner.set_news(false);
+                self.obstacle = None;
+            }
+            Ok(false) => {}
+            Err(cause) => {
+                let cause = format!("{cause:#}");
+                if self.is_new_obstacle(&cause) {
+                    error!(kind = self.kind, cause, "cannot write the webhook configuration; retrying");
+                }
+            }
+        }
+        self.last_attempt = Some((Instant::now(), next.metadata.resource_version.clone()));
+    }
+
+    fn is_new_obstacle(&mut self, cause: &str) -> bool {
+        self.obstacle.replace(cause.to_owned()).as_deref() != Some(cause)
+    }
+
+    /// Gives up this replica's rank, so that after a rollback the older replicas' rules come back.
+    async fn resign(&self, rank: Rank) {
+        let ours = self.seen.borrow().present().filter(|it| it.signed_rank() == Some(rank)).cloned();
+        if let Some(mut configuration) = ours {
+            configuration.sign(0);
+            let _ = replace(&self.api, &configuration).await;
+        }
+    }
+}

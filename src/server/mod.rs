@@ -1,0 +1,169 @@
+//! The running webhook: starts its parts in order, and stops them on a signal.
+
+mod admin;
+mod body;
+pub mod certs;
+mod connections;
+mod files;
+pub mod follow;
+mod listener;
+pub mod logging;
+mod policy_file;
+pub mod readiness;
+mod routes;
+pub mod tls;
+
+use std::{net::SocketAddr, path::PathBuf, sync::Arc, time::Duration};
+
+use anyhow::Context;
+use tokio::{
+    signal::unix::{Signal, SignalKind, signal},
+    sync::watch,
+    task::JoinHandle,
+};
+use tokio_util::sync::CancellationToken;
+use tracing::info;
+
+use self::{
+    certs::{Keeper, Lifetimes, Source, Trust},
+    listener::Listener,
+    readiness::{Part, Readiness},
+    tls::{ClientCheck, Tls},
+};
+use crate::{
+    admission::Reviewer, anchor::Controller, cluster::Cluster, metrics::Metrics, register::sync::Registrar,
+    settings::Settings,
+};
+
+/// Leaves room for look-ups and watches under the common limit of 1,024 open files.
+const MAX_CONNECTIONS: usize = 768;
+const MAX_ADMIN_CONNECTIONS: usize = 32;
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
+
+pub struct Config {
+    pub listen: SocketAddr,
+    pub admin_listen: SocketAddr,
+    pub policy: Option<PathBuf>,
+    pub drain: Duration,
+    pub certificate: Source,
+    pub lifetimes: Lifetimes,
+    pub client_check: Option<ClientCheck>,
+    pub manage_cluster: bool,
+    pub service: String,
+    pub settings: Settings,
+}
+
+/// Serves until SIGTERM or SIGINT. The first signal drains, the second ends it at once.
+pub async fn run(config: Config) -> anyhow::Result<()> {
+    let mut signals = Signals::new()?;
+    let drain = config.drain;
+    let server = tokio::select! {
+        started = Server::start(config) => started?,
+        () = signals.next() => return Ok(()),
+    };
+    signals.next().await;
+    tokio::select! {
+        () = server.drain(drain) => {}
+        () = signals.next() => {}
+    }
+    info!("stopped");
+    Ok(())
+}
+
+struct Server {
+    readiness: Arc<Readiness>,
+    accepting: CancellationToken,
+    serving: JoinHandle<()>,
+}
+
+impl Server {
+    async fn start(config: Config) -> anyhow::Result<Self> {
+        let metrics = Arc::new(Metrics::default());
+        let readiness = Arc::new(Readiness::default());
+        let settings = Arc::new(config.settings);
+        let policy = policy_file::follow(config.policy, metrics.clone()).await?;
+        let tls = Tls::start(config.client_check).await?;
+        let client = if config.manage_cluster { Some(connect().await?) } else { None };
+
+        let host = format!("{}.{}.svc", config.service, settings.namespace);
+        let offers =
+            config.certificate.start(client.clone(), &settings.namespace, host, config.lifetimes).await?;
+        let (trust, observed_trust) =
+            watch::channel(if client.is_some() { Trust::Unknown } else { Trust::Bundles(Vec::new()) });
+        let identity = Keeper {
+            offers,
+            trust: observed_trust,
+            settle: config.lifetimes.settle(),
+            tls: tls.clone(),
+            readiness: readiness.clone(),
+            metrics: metrics.clone(),
+        }
+        .start();
+
+        let webhook = Listener::bind(config.listen, MAX_CONNECTIONS, Some(tls), metrics.clone())?;
+        let admin = Listener::bind(config.admin_listen, MAX_ADMIN_CONNECTIONS, None, metrics.clone())?;
+        let version = env!("CARGO_PKG_VERSION");
+        info!(version, listen = %webhook.address()?, admin = %admin.address()?, "listening");
+        tokio::spawn(
+            admin.serve(admin::router(readiness.clone(), metrics.clone()), CancellationToken::new()),
+        );
+
+        let mut anchors = None;
+        if let Some(client) = client {
+            let cluster = Cluster::start(client.clone(), settings.clone()).await;
+            let installation = Registrar {
+                client,
+                policy: policy.clone(),
+                catalog: cluster.catalog(),
+                settings: settings.clone(),
+                identity,
+                overlap: config.lifetimes.overlap(),
+                trust,
+                readiness: readiness.clone(),
+                metrics: metrics.clone(),
+            }
+            .start();
+            anchors = Some(Controller::start(cluster, policy.clone(), installation, metrics.clone()));
+        }
+
+        let reviewer = Reviewer::new(policy, settings, anchors, metrics.clone());
+        let accepting = CancellationToken::new();
+        let router = routes::router(reviewer, readiness.clone(), metrics);
+        let serving = tokio::spawn(webhook.serve(router, accepting.clone()));
+        readiness.set(Part::Reviewer, Ok(()));
+        Ok(Self { readiness, accepting, serving })
+    }
+
+    /// Requests keep arriving until every API server has learnt that this pod is leaving.
+    async fn drain(self, period: Duration) {
+        info!(seconds = period.as_secs_f64(), "draining");
+        self.readiness.drain();
+        tokio::time::sleep(period).await;
+        self.accepting.cancel();
+        let _ = self.serving.await;
+    }
+}
+
+async fn connect() -> anyhow::Result<kube::Client> {
+    let mut config = kube::Config::infer().await.context("--manage-cluster found no cluster")?;
+    config.connect_timeout = Some(CONNECT_TIMEOUT);
+    config.try_into().context("cannot use the cluster's credentials")
+}
+
+struct Signals {
+    terminate: Signal,
+    interrupt: Signal,
+}
+
+impl Signals {
+    fn new() -> std::io::Result<Self> {
+        Ok(Self { terminate: signal(SignalKind::terminate())?, interrupt: signal(SignalKind::interrupt())? })
+    }
+
+    async fn next(&mut self) {
+        tokio::select! {
+            _ = self.terminate.recv() => {}
+            _ = self.interrupt.recv() => {}
+        }
+    }
+}

@@ -1,0 +1,101 @@
+//! The server fills in its webhook configurations, repairs them, and otherwise leaves them alone.
+
+use crate::support::*;
+
+fn resource_versions(sandbox: &Sandbox) -> [Value; 2] {
+    configurations().map(|it| sandbox.admin().read(&it)["metadata"]["resourceVersion"].take())
+}
+
+fn intercepts(sandbox: &Sandbox, resource: &str) -> bool {
+    sandbox.webhooks().iter().any(|entry| entry["rules"].to_string().contains(&format!("\"{resource}\"")))
+}
+
+/// Two sweeps take longer than any pause between a replica's writes.
+#[track_caller]
+fn assert_at_rest(sandbox: &Sandbox) {
+    let before = resource_versions(sandbox);
+    sandbox.await_sweep();
+    sandbox.await_sweep();
+    assert_eq!(resource_versions(sandbox), before, "the configurations are still being written");
+}
+
+#[test]
+fn wiped_or_edited_configurations_are_repaired_and_the_charts_fields_kept() {
+    let sandbox = Sandbox::exclusive("{}");
+    let filled = sandbox.webhooks();
+    sandbox.wipe_webhooks();
+    eventually("the rules to be back", || sandbox.webhooks() == filled);
+
+    for edit in [
+        json!({"rules": [{"apiGroups": [""], "apiVersions": ["v1"], "resources": ["nodes"], "operations": ["CONNECT"]}]}),
+        json!({"objectSelector": {"matchLabels": {"never": "true"}}}),
+        json!({"namespaceSelector": {"matchLabels": {"never": "true"}}}),
+        json!({"matchConditions": [{"name": "never", "expression": "false"}]}),
+        json!({"clientConfig": {"caBundle": to_base64("no certificate")}}),
+    ] {
+        sandbox.edit_webhooks(|entry| *entry = entry.take().with(edit.clone()));
+        eventually(&format!("{edit} to be undone"), || sandbox.webhooks() == filled);
+    }
+    eventually("stamps", || sandbox.admin().dry_run().create(&deployment("probe")).is_stamped());
+    assert_at_rest(&sandbox);
+}
+
+#[test]
+fn a_crd_is_intercepted_while_it_exists() {
+    let sandbox = Sandbox::exclusive("{}");
+    let ns = sandbox.namespace("new-kind");
+    let definition = ns.create(&crd("registration.example.com/v1", "Sprocket"));
+    eventually("the kind to be registered", || intercepts(&sandbox, "sprockets"));
+    ns.delete(&definition);
+    eventually("the kind to be unregistered", || !intercepts(&sandbox, "sprockets"));
+    assert!(intercepts(&sandbox, "widgets"));
+}
+
+#[test]
+fn the_newer_of_two_policies_stands_until_its_replica_leaves() {
+    let sandbox = Sandbox::private().start();
+    let other = sandbox.write("other.yaml", "rules: [{name: pods, match: {kinds: [Pod]}, labels: {a: b}}]");
+    let rules_on_pods = || sandbox.webhooks()[0]["rules"].to_string().contains("\"pods\"");
+    assert!(!rules_on_pods());
+
+    // As in a rollout that has started one new pod.
+    let own = sandbox.admin().within("ownerstamp");
+    let mut rollout = own.read(&deployment("ownerstamp"));
+    let args = rollout["spec"]["template"]["spec"]["containers"][0]["args"].as_array_mut().unwrap();
+    *args.iter_mut().find(|arg| arg.as_str().unwrap().starts_with("--policy=")).unwrap() =
+        json!(format!("--policy={other}"));
+    own.replace(&rollout);
+    let [first, second, _, fourth] = sandbox.service_address().ip().octets();
+    sandbox.script("start", &["newer", &format!("{first}.{second}.1.{fourth}")]).success();
+    eventually("the newer policy's rules", rules_on_pods);
+    sandbox.await_collector();
+    assert_at_rest(&sandbox);
+    assert!(rules_on_pods());
+
+    own.create(&crd("registration.example.com/v1", "Sprocket"));
+    eventually("both changes", || intercepts(&sandbox, "sprockets") && rules_on_pods());
+
+    sandbox.script("stop", &["newer"]).success();
+    eventually("the older policy's rules", || !rules_on_pods());
+    assert_at_rest(&sandbox);
+}
+
+#[test]
+fn no_anchor_is_deleted_while_a_configuration_is_missing() {
+    let sandbox = Sandbox::private().start();
+    sandbox.await_collector();
+    let ns = sandbox.namespace("unregistered");
+    let owner = ns.create(&service("owner"));
+    let dependent = ns.create(&config_map("dependent").delete_with("service/owner").delay("1s"));
+    ns.await_anchor(&dependent, "Bound");
+
+    let mutating = ns.read(&configurations()[0]);
+    ns.delete(&mutating);
+    eventually_eq("the gauge", 0.0, || sandbox.metric("ownerstamp_registered", &[]));
+    ns.delete(&owner);
+    eventually("the Anchor to be held", || ns.anchor_of(&dependent)["status"]["held"].is_string());
+    ns.assert_not_collected(&[&dependent]);
+
+    ns.create(&mutating.exported());
+    ns.assert_goes(&dependent);
+}
