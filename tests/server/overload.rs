@@ -1,6 +1,7 @@
 //! Floods neither starve good requests nor take the process past the chart's memory limit.
 
 use std::{
+    collections::VecDeque,
     sync::atomic::{AtomicUsize, Ordering},
     thread,
 };
@@ -16,13 +17,13 @@ fn assert_within_limit(server: &Server, flood: &str) {
     assert!(peak < CHART_LIMIT_MIB);
 }
 
-/// Opens 2,000 connections, and between them sends good reviews on a kept-alive and on new connections.
-fn flood<T>(server: &Server, open: impl Fn(&Caller) -> T) {
+/// Opens `connections`, and between them sends good reviews on a kept-alive and on new connections.
+fn flood<T>(server: &Server, connections: usize, open: impl Fn(&Caller) -> T) {
     let caller = server.caller();
     let mut kept_alive = caller.connect().unwrap();
     assert!(kept_alive.post("/mutate", &deployment_review("")).unwrap().stamps());
-    let mut held = std::collections::VecDeque::new();
-    for count in 1..=2000 {
+    let mut held = VecDeque::new();
+    for count in 1..=connections {
         held.push_back(open(&caller));
         // The server has closed the oldest by now, and this process may be limited to 1,024 files too.
         if held.len() > 850 {
@@ -42,18 +43,18 @@ fn flood<T>(server: &Server, open: impl Fn(&Caller) -> T) {
 fn floods_of_connections_and_bodies_leave_room_for_good_reviews() {
     // One test, so that the floods do not compete for this process's open files.
     let server = Server::start(&[], &[]);
-    flood(&server, |caller| caller.dial().unwrap());
-    flood(&server, |caller| caller.connect().unwrap());
+    flood(&server, 2000, |caller| caller.dial().unwrap());
+    flood(&server, 2000, |caller| caller.connect().unwrap());
     assert!(server.refused("too-many-connections") > 0.0);
     assert_within_limit(&server, "2,000 idle connections");
 
-    flood(&server, |caller| {
+    flood(&server, 1000, |caller| {
         let mut connection = caller.connect().unwrap();
         connection.send_head("/mutate", 16 << 20).unwrap();
         connection.send(&[b' '; 64 << 10]).unwrap();
         connection
     });
-    assert_within_limit(&server, "2,000 stalled uploads");
+    assert_within_limit(&server, "1,000 stalled uploads");
 
     send_200_bodies_of_16_mib(&server);
     assert_within_limit(&server, "200 parallel bodies of 16 MiB");

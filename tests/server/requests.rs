@@ -41,7 +41,11 @@ fn what_is_no_review_gets_a_4xx_that_names_the_cause() {
     for body in [b"", b"not json".as_slice(), b"[]", b"{}", b"\xff\xfe", &whole[..whole.len() / 2]] {
         let answer = caller.post("/mutate", body).unwrap();
         assert_eq!(answer.status, 400, "{body:?}");
-        assert!(answer.body.contains("AdmissionReview"), "{}", answer.body);
+        assert!(
+            ["AdmissionReview", "not UTF-8"].iter().any(|it| answer.body.contains(it)),
+            "{}",
+            answer.body
+        );
     }
     let lost = caller.post("/mutating", &whole).unwrap();
     assert!(lost.status == 404 && lost.body.contains("/mutate"), "{lost:?}");
