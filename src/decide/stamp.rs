@@ -37,11 +37,13 @@ pub(super) fn stamp(context: &Context) -> Result<Decision, Need> {
 
 /// What holds for every object, whether or not it is stamped.
 fn finish(context: &Context, decision: &mut Decision) {
+    if !decision.edits.is_empty() && decision.notes.iter().all(|note| note.level == Level::Skip) {
+        decision
+            .notes
+            .push(Reason::PutBack.change("stamps that the request dropped, copied or made up are set right"));
+    }
     decision.edits.annotate(context.new.object, names::ADOPT, None);
     decision.notes.extend(declarations::guard_prune_below(context.request, &mut decision.edits));
-    if !decision.edits.is_empty() && decision.notes.iter().all(|note| note.level == Level::Skip) {
-        decision.notes.push(Reason::PutBack.change("what is under ownerstamp's keys is set right"));
-    }
 }
 
 /// Why nothing may be added to any object of this request's, if so. Audit mode has no note of its own.

@@ -1,0 +1,56 @@
+use super::*;
+
+const REQUIRE: &str =
+    "rules: [{name: teams, labels: {site: a}, require: {labels: {team: '[a-z]+', site: a}}}]";
+
+#[test]
+fn a_malformed_value_is_denied_when_written_and_blocks_no_later_update() {
+    for key in names::DECLARATIONS {
+        let bad = widget().annotated(key, "-1");
+        assert_eq!(world("").create(&bad).said(Level::Deny), [Reason::MalformedDeclaration]);
+        assert!(
+            world("").decide(validate, &bad.labelled(names::MANAGED, "false"), None).decision.is_denied()
+        );
+        assert!(!world("").decide(validate, &bad.labelled("a", "b"), Some(&bad)).decision.is_denied());
+    }
+}
+
+#[test]
+fn a_malformed_delay_that_got_in_gives_no_owner() {
+    let old = Stored::unstamped(widget().declaring("svc/a").annotated(names::DELETE_DELAY, "1 fortnight"));
+    assert!(world("").update(&old, &old.annotated(names::ADOPT, "true")).references().is_empty());
+}
+
+#[test]
+fn require_denies_new_objects_and_updates_that_take_away() {
+    let denies = |new: &Value, old| world(REQUIRE).decide(validate, new, old).decision.is_denied();
+    let (bare, good) = (widget(), widget().labelled("team", "blue").labelled("site", "a"));
+    assert!(
+        denies(&bare, None) && denies(&good.labelled("team", "blue2"), None) && denies(&bare, Some(&good))
+    );
+    assert!(denies(&bare.labelled(names::MANAGED, "false"), None));
+    assert!(!denies(&good, None) && !denies(&bare.labelled("a", "b"), Some(&bare)));
+}
+
+#[test]
+fn audit_mode_does_not_miss_a_label_that_it_would_have_added() {
+    let audit = world(&format!("mode: audit\n{REQUIRE}"));
+    assert_eq!(audit.decide(validate, &widget(), None).said(Level::Warn), [Reason::RequiredLabel]);
+    assert!(audit.decide(validate, &widget().labelled("team", "blue"), None).decision.notes.is_empty());
+}
+
+#[test]
+fn a_new_reference_is_broken_only_when_that_is_certain() {
+    let warns = |presence, uid| {
+        let new = widget().with(json!({"metadata": {"ownerReferences": [{"apiVersion": "v1", "kind": "Service", "name": "a", "uid": uid}]}}));
+        !world("")
+            .seeing(owner("", "Service", "a"), presence)
+            .decide(validate, &new, None)
+            .decision
+            .notes
+            .is_empty()
+    };
+    let living = || Presence::Exists(Living { uid: "a".into(), ..Living::default() });
+    assert!(warns(Presence::Gone, "a") && warns(living(), "stale"));
+    assert!(!warns(living(), "a") && !warns(Presence::Unknown("403".into()), "a"));
+}
