@@ -1,14 +1,21 @@
-//! The command line: a file per command.
+//! The command line: a file or folder per command.
 
+mod explain;
+mod policy_file;
 mod serve;
+mod terminal;
 
-use std::process::ExitCode;
+use std::{env, io, path::Path, process::ExitCode};
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+
+const FAILED: u8 = 2;
+/// What a shell reports for a process that SIGPIPE ended.
+const PIPE_CLOSED: u8 = 141;
 
 /// Stamps owners and history limits on Kubernetes objects, so that garbage collection leaves no leftovers
 #[derive(Parser)]
-#[command(name = "ownerstamp", version)]
+#[command(name = "ownerstamp", version, max_term_width = 120)]
 pub struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -18,12 +25,29 @@ pub struct Cli {
 enum Command {
     /// Run the admission webhook
     Serve(Box<serve::Serve>),
+    /// Show what would be stamped on manifests or denied, and why; needs no cluster
+    Explain(explain::Explain),
 }
 
-impl Cli {
-    pub fn run(self) -> anyhow::Result<ExitCode> {
-        match self.command {
-            Command::Serve(command) => command.run(),
+/// Runs the command that the process's arguments name.
+pub fn run() -> ExitCode {
+    let matches = Cli::command().bin_name(program()).get_matches();
+    let result = match Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit()).command {
+        Command::Serve(command) => command.run(),
+        Command::Explain(command) => command.run(),
+    };
+    result.unwrap_or_else(|error| {
+        if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) {
+            return ExitCode::from(PIPE_CLOSED);
         }
-    }
+        terminal::tell(format_args!("{error:#}"));
+        ExitCode::from(FAILED)
+    })
+}
+
+/// How the user calls this binary. kubectl runs a plugin by the name `kubectl-ownerstamp`.
+fn program() -> &'static str {
+    let called = env::args_os().next().unwrap_or_default();
+    let is_plugin = Path::new(&called).file_stem().is_some_and(|name| name == "kubectl-ownerstamp");
+    if is_plugin { "kubectl ownerstamp" } else { "ownerstamp" }
 }

@@ -1,0 +1,113 @@
+//! What creating one manifest comes to.
+
+use std::sync::Arc;
+
+use anyhow::{Context, bail};
+use serde_json::{Value, json};
+
+use super::{Format, learn::Learned};
+use crate::{
+    admission,
+    decide::{Decision, Facts, Record, User},
+    kinds::{Kind, split_api_version},
+    manifests::{BadManifest, Manifest},
+    object::Object,
+    policy::Policy,
+    rehearsal::Rehearsal,
+    settings::Settings,
+    values::{OwnerId, quoted},
+};
+
+pub(super) struct Explainer<'a> {
+    pub policy: Policy,
+    pub settings: Settings,
+    pub learned: Learned,
+    pub namespace: Option<&'a str>,
+    pub user: User<'a>,
+    pub format: Option<Format>,
+}
+
+pub(super) struct Outcome {
+    /// The object, and where it was read.
+    pub title: String,
+    pub decision: Decision,
+    /// The stamped object in the chosen format, unless it is denied.
+    pub stamped: Option<String>,
+}
+
+impl Explainer<'_> {
+    pub fn explain(&self, manifest: &Manifest) -> Result<Outcome, BadManifest> {
+        self.try_explain(manifest).map_err(|cause| manifest.place.bad(cause))
+    }
+
+    fn try_explain(&self, manifest: &Manifest) -> anyhow::Result<Outcome> {
+        let group = split_api_version(&manifest.api_version).0;
+        let kind = self.learned.catalog.get(group, &manifest.kind).context("its kind is unknown")?;
+        let written = Object::parse(&manifest.json).map_err(|_| {
+            anyhow::anyhow!(
+                "its metadata has a list or a field of the wrong type; check ownerReferences and finalizers"
+            )
+        })?;
+        let namespace = self.namespace_of(kind, &written)?;
+
+        let value = manifest.to_value()?;
+        let applied = self.as_applied(kind, &written, &value);
+        let sent = applied.as_deref().map(Object::parse).transpose()?;
+        let mut facts = Facts::new(Arc::clone(&self.learned.catalog));
+        facts.namespace = namespace.map(|name| Ok(Arc::new(self.learned.namespace_labels(name))));
+        let rehearsal =
+            Rehearsal { policy: &self.policy, settings: &self.settings, kind, namespace, user: self.user };
+        let mut decision = rehearsal.mutate(sent.as_ref().unwrap_or(&written), None, &mut facts);
+        let printable = self.format.map(|format| (format, value.clone()));
+        rehearsal.validate(value, &written, &mut decision, &mut facts)?;
+
+        let stamped = match printable.filter(|_| !decision.is_denied()) {
+            Some((format, mut value)) => {
+                json_patch::patch_unsafe(&mut value, &admission::patch(&written, &decision.edits))?;
+                drop_made_up_references(&mut value);
+                if let Some(namespace) = self.namespace.filter(|_| kind.namespaced) {
+                    value["metadata"]["namespace"] = namespace.into();
+                }
+                Some(format.write(&value)?)
+            }
+            None => None,
+        };
+        let name = written.meta.name.as_ref().or(written.meta.generate_name.as_ref());
+        let id = OwnerId::new(kind, namespace, name.map_or("", |name| name));
+        Ok(Outcome { title: format!("{id} ({})", manifest.place), decision, stamped })
+    }
+
+    fn namespace_of<'a>(&'a self, kind: &Kind, object: &'a Object) -> anyhow::Result<Option<&'a str>> {
+        match (object.meta.namespace.as_deref().filter(|name| !name.is_empty()), self.namespace) {
+            _ if !kind.namespaced => Ok(None),
+            (Some(own), Some(chosen)) if own != chosen => {
+                bail!("its namespace is {}, but --namespace says {}", quoted(own), quoted(chosen))
+            }
+            (own, chosen) => Ok(own.or(chosen).or(Some("default"))),
+        }
+    }
+
+    /// An apply shows that the manifest set a limit. That matters only where it equals the default.
+    fn as_applied(&self, kind: &Kind, object: &Object, value: &Value) -> Option<String> {
+        let field = self.policy.history_field(kind)?;
+        let limit = object.get::<i64, _>(field.path())?;
+        if field.default?.0 != limit || Record::of(object).is_some_and(|ours| ours.limit == Some(limit)) {
+            return None;
+        }
+        let fields = field.path().iter().rfold(json!({}), |inner, key| json!({format!("f:{key}"): inner}));
+        let mut applied = value.clone();
+        applied["metadata"]["managedFields"] = json!([{"operation": "Apply", "fieldsV1": fields}]);
+        Some(applied.to_string())
+    }
+}
+
+/// The garbage collector deletes an object at once whose owner's UID does not exist.
+fn drop_made_up_references(value: &mut Value) -> Option<()> {
+    let metadata = value.get_mut("metadata")?.as_object_mut()?;
+    let references = metadata.get_mut("ownerReferences")?.as_array_mut()?;
+    references.retain(|reference| reference["uid"] != Facts::NO_UID);
+    if references.is_empty() {
+        metadata.remove("ownerReferences");
+    }
+    Some(())
+}

@@ -1,0 +1,85 @@
+//! The report, or the stamped objects.
+
+use std::io::{self, Write};
+
+use console::style;
+use serde_json::Value;
+
+use super::{Format, outcome::Outcome};
+use crate::{
+    cli::terminal::{counted, safe, tell},
+    decide::{Level, Note},
+    names,
+};
+
+const LIST_START: &str = "{\n  \"apiVersion\": \"v1\",\n  \"kind\": \"List\",\n  \"items\": [";
+const ITEM_INDENT: &str = "\n    ";
+
+impl Format {
+    pub(super) fn write(self, object: &Value) -> anyhow::Result<String> {
+        Ok(match self {
+            Self::Yaml => serde_saphyr::to_string(object)?,
+            Self::Json => serde_json::to_string_pretty(object)?.replace('\n', ITEM_INDENT),
+        })
+    }
+}
+
+pub(super) fn outcomes(out: &mut impl Write, outcomes: &[Outcome], format: Option<Format>) -> io::Result<()> {
+    match format {
+        Some(format) => objects(out, outcomes, format)?,
+        None => report(out, outcomes)?,
+    }
+    out.flush()
+}
+
+fn report(out: &mut impl Write, outcomes: &[Outcome]) -> io::Result<()> {
+    for Outcome { title, decision, .. } in outcomes {
+        writeln!(out, "{}", style(safe(title)).bold())?;
+        let shown = |note: &&Note| !decision.is_denied() || note.level >= Level::Warn;
+        for note in decision.notes.iter().filter(shown) {
+            let word = match note.level {
+                Level::Deny => style("denied ").red(),
+                Level::Warn => style("warning").yellow(),
+                Level::Change => style("stamp  ").green(),
+                Level::Skip => style("left   ").dim(),
+            };
+            writeln!(out, "  {word}  {}", safe(&note.to_string()))?;
+        }
+        for (key, value) in decision.edits.labels.iter().filter(|_| !decision.is_denied()) {
+            let change = value.as_ref().map_or(format!("{key}-"), |value| format!("{key}={value}"));
+            writeln!(out, "  {}  {}", style("label  ").green(), safe(&change))?;
+        }
+        if decision.notes.is_empty() {
+            writeln!(out, "  {}  nothing to stamp [{}]", style("left   ").dim(), decision.reason().code())?;
+        }
+        writeln!(out)?;
+    }
+    let count = |word| outcomes.iter().filter(|outcome| outcome.decision.outcome() == word).count();
+    let counts = ["stamped", "unchanged", "warned", "denied"].map(|word| format!("{} {word}", count(word)));
+    writeln!(out, "{}: {}", counted(outcomes.len(), "object"), counts.join(", "))
+}
+
+fn objects(out: &mut impl Write, outcomes: &[Outcome], format: Format) -> io::Result<()> {
+    for Outcome { title, decision, .. } in outcomes {
+        for (level, word) in [(Level::Deny, "denied"), (Level::Warn, "warning")] {
+            decision.at(level).for_each(|note| tell(format_args!("{title}: {word}: {note}")));
+        }
+    }
+    let tied = outcomes.iter().filter(|it| it.stamped.is_some() && it.decision.tie.is_some()).count();
+    if tied > 0 {
+        tell(format_args!(
+            "the owner reference is left out of {}, as only a cluster knows its UID; {} names the owner",
+            counted(tied, "object"),
+            names::STAMPED
+        ));
+    }
+    let (start, first, between, end) = match format {
+        Format::Yaml => ("", "", "---\n", ""),
+        Format::Json => (LIST_START, ITEM_INDENT, ",\n    ", "\n  ]\n}\n"),
+    };
+    write!(out, "{start}")?;
+    for (index, object) in outcomes.iter().filter_map(|outcome| outcome.stamped.as_ref()).enumerate() {
+        write!(out, "{}{object}", if index == 0 { first } else { between })?;
+    }
+    write!(out, "{end}")
+}

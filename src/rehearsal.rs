@@ -1,0 +1,69 @@
+//! Both hooks in a row, with no cluster: what `explain` and `scan` say would happen to an object.
+
+use serde_json::{Value, json};
+
+use crate::{
+    admission,
+    decide::{self, Decision, Facts, Operation, Request, User},
+    kinds::Kind,
+    object::Object,
+    policy::Policy,
+    settings::Settings,
+};
+
+pub struct Rehearsal<'a> {
+    pub policy: &'a Policy,
+    pub settings: &'a Settings,
+    pub kind: &'a Kind,
+    pub namespace: Option<&'a str>,
+    pub user: User<'a>,
+}
+
+impl Rehearsal<'_> {
+    /// The mutating hook's decision on a create, or with `old` on an update.
+    pub fn mutate(&self, object: &Object, old: Option<&Object>, facts: &mut Facts) -> Decision {
+        let request = self.request(object, old);
+        decide::assuming(facts, |facts| decide::mutate(&request, self.policy, self.settings, facts))
+    }
+
+    /// Adds what the validating hook would say if `value` were created with the decision's stamps.
+    /// `object` is the view of `value` that was decided on.
+    pub fn validate(
+        &self,
+        mut value: Value,
+        object: &Object,
+        decision: &mut Decision,
+        facts: &mut Facts,
+    ) -> anyhow::Result<()> {
+        if decision.is_denied() {
+            return Ok(());
+        }
+        json_patch::patch_unsafe(&mut value, &admission::patch(object, &decision.edits))?;
+        self.fill_default(&mut value);
+        let json = value.to_string();
+        let stamped = Object::parse(&json)?;
+        let request = self.request(&stamped, None);
+        let mut notes =
+            decide::assuming(facts, |facts| decide::validate(&request, self.policy, self.settings, facts))
+                .notes;
+        notes.retain(|note| !decision.notes.contains(note));
+        decision.notes.extend(notes);
+        Ok(())
+    }
+
+    /// The API server does this before it calls a webhook.
+    fn fill_default(&self, value: &mut Value) -> Option<()> {
+        let field = self.policy.history_field(self.kind)?;
+        let (key, parent) = field.path().split_last()?;
+        let parent = parent.iter().try_fold(value, |value, key| value.get_mut(key))?.as_object_mut()?;
+        if parent.get(key).is_none_or(Value::is_null) {
+            parent.insert(key.clone(), json!(field.default?.0));
+        }
+        Some(())
+    }
+
+    fn request<'a>(&'a self, object: &'a Object, old: Option<&'a Object>) -> Request<'a> {
+        let operation = old.map_or(Operation::Create, |old| Operation::Update { old });
+        Request { kind: self.kind, namespace: self.namespace, operation, object, user: self.user }
+    }
+}

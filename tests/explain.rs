@@ -1,0 +1,293 @@
+//! `ownerstamp explain`, run as a user would.
+
+use std::{
+    fs,
+    io::Write,
+    process::{Command, Stdio},
+};
+
+use serde_json::{Value, json};
+
+const WEB: &str = "\
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: web
+spec:
+  replicas: 1
+";
+
+struct Run {
+    code: i32,
+    out: String,
+    err: String,
+}
+
+/// Runs in a folder that holds `files`.
+fn explain_in(files: &[(&str, &str)], args: &[&str], stdin: impl AsRef<[u8]>) -> Run {
+    let folder = tempfile::tempdir().unwrap();
+    for (name, text) in files {
+        let path = folder.path().join(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, text).unwrap();
+    }
+    let mut command = Command::new(env!("CARGO_BIN_EXE_ownerstamp"));
+    command.arg("explain").args(args).current_dir(&folder);
+    let mut child =
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    // It may refuse its arguments before it reads.
+    let _ = child.stdin.take().unwrap().write_all(stdin.as_ref());
+    let output = child.wait_with_output().unwrap();
+    let text = |bytes| String::from_utf8(bytes).unwrap();
+    Run { code: output.status.code().unwrap(), out: text(output.stdout), err: text(output.stderr) }
+}
+
+fn explain(args: &[&str], stdin: impl AsRef<[u8]>) -> Run {
+    explain_in(&[], &[args, &["-"]].concat(), stdin)
+}
+
+fn under(policy: &str, args: &[&str], stdin: &str) -> Run {
+    explain_in(&[("policy.yaml", policy)], &[args, &["--policy", "policy.yaml", "-"]].concat(), stdin)
+}
+
+impl Run {
+    #[track_caller]
+    fn items(&self) -> Vec<Value> {
+        assert_eq!(self.code, 0, "{}", self.err);
+        let list: Value = serde_json::from_str(&self.out).unwrap();
+        assert_eq!((&list["apiVersion"], &list["kind"]), (&json!("v1"), &json!("List")));
+        list["items"].as_array().unwrap().clone()
+    }
+
+    #[track_caller]
+    fn says(&self, code: i32, words: &[&str]) {
+        let text = if code == 2 { &self.err } else { &self.out };
+        assert_eq!(self.code, code, "{}{}", self.out, self.err);
+        assert!(words.iter().all(|word| text.contains(word)), "{words:?} not in:\n{text}");
+    }
+}
+
+#[track_caller]
+fn stamped(stdin: impl AsRef<[u8]>) -> Vec<Value> {
+    explain(&["-o", "json"], stdin).items()
+}
+
+fn config_map(annotations: &str) -> String {
+    format!(
+        "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: settings\n  annotations: {{{annotations}}}\n"
+    )
+}
+
+#[test]
+fn the_report_gives_place_stamps_and_reasons() {
+    let expected = "\
+Deployment shop/web (stdin:2)
+  stamp    history limit 2, the policy's historyLimit [history-from-policy]
+  stamp    ownership labels [labelled]
+  label    ownerstamp.io/managed=true
+  label    ownerstamp.io/app=web
+  label    ownerstamp.io/created-by=ci.deployer
+
+1 object: 1 stamped, 0 unchanged, 0 warned, 0 denied
+";
+    let run = explain(&["-n", "shop", "--as", "system:serviceaccount:ci:deployer"], format!("---\n{WEB}"));
+    assert_eq!((run.code, &*run.out, &*run.err), (0, expected, ""));
+}
+
+#[test]
+fn an_explicit_ten_stays_and_an_absent_limit_is_stamped() {
+    let objects = stamped(format!("{WEB}---\n{WEB}  revisionHistoryLimit: 10\n"));
+    assert_eq!(objects.iter().map(|it| &it["spec"]["revisionHistoryLimit"]).collect::<Vec<_>>(), [2, 10]);
+    assert!(objects[1]["metadata"]["managedFields"].is_null());
+}
+
+#[test]
+fn a_check_sees_the_default_that_the_api_server_would_fill_in() {
+    let policy = "checks: {historyAbove: {max: 5, action: deny}}";
+    under(policy, &[], WEB).says(0, &["1 stamped"]);
+    let opted_out = WEB.replace("name: web", "name: web\n  labels: {ownerstamp.io/managed: 'false'}");
+    under(policy, &[], &opted_out).says(1, &["history limit 10 is above 5"]);
+}
+
+#[test]
+fn every_way_of_saving_a_manifest_reads_alike() {
+    let expected = stamped(WEB);
+    let json = json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": "web"}, "spec": {"replicas": 1}});
+    let untyped = json!({"metadata": json["metadata"], "spec": json["spec"]});
+    let texts = [
+        WEB.replace('\n', "\r\n"),
+        format!("\u{feff}{WEB}"),
+        format!("# head\n---\n---\n{WEB}...\n--- # empty\nnull\n---\n{{}}\n---"),
+        format!("%YAML 1.1\n---\n{WEB}"),
+        WEB.replace("replicas: 1", "replicas: 7\n  replicas: 1"),
+        WEB.replace("replicas: 1", "<<: {replicas: 1}"),
+        "{apiVersion: apps/v1, kind: Deployment, metadata: {name: web}, spec: {replicas: 1}}".into(),
+        format!("{json:#}").replace("  ", "\t"),
+        json!({"apiVersion": "v1", "kind": "List", "items": [json]}).to_string(),
+        json!({"apiVersion": "apps/v1", "kind": "DeploymentList", "items": [untyped]}).to_string(),
+    ];
+    for text in texts {
+        assert_eq!(stamped(&text), expected, "{text}");
+    }
+    for to_bytes in [u16::to_le_bytes, u16::to_be_bytes] {
+        assert_eq!(
+            stamped(format!("\u{feff}{WEB}").encode_utf16().flat_map(to_bytes).collect::<Vec<_>>()),
+            expected
+        );
+    }
+    assert_eq!(stamped(format!("{json}\n{json}{json:#}")).len(), 3);
+}
+
+#[test]
+fn scalars_are_read_as_kubectl_reads_them_and_survive_printing() {
+    let strings = json!([
+        "yes",
+        "on",
+        "n",
+        "0644",
+        "1_000",
+        "0o17",
+        "0b1",
+        "1e3",
+        "~",
+        "",
+        " a\n\n",
+        "a\r\nb",
+        "<<",
+        "2001-01-01"
+    ]);
+    let input = format!("{WEB}  mode: 0644\n  on: yes\n  strings: {strings}\n  text: |\n    ---\n");
+    let spec = json!({"replicas": 1, "revisionHistoryLimit": 2, "mode": 420, "on": true, "strings": strings, "text": "---\n"});
+    assert_eq!(stamped(&input)[0]["spec"], spec);
+    assert_eq!(stamped(explain(&["-o", "yaml"], &input).out), stamped(&input));
+}
+
+#[test]
+fn folders_are_read_in_order_and_deeper_only_when_asked() {
+    let [a, b, c] = ["a", "b", "c"].map(|name| WEB.replace("web", name));
+    let files = [("d/2.YML", &*b), ("d/1.yaml", &a), ("d/sub/3.yaml", &c), ("d/README.md", "# not: [yaml")];
+    let names = |args: &[&str]| {
+        let objects = explain_in(&files, &[args, &["-ojson"]].concat(), "").items();
+        objects.iter().map(|it| it["metadata"]["name"].clone()).collect::<Vec<_>>()
+    };
+    assert_eq!(names(&["d"]), ["a", "b"]);
+    assert_eq!(names(&["-R", "-f", "d"]), ["a", "b", "c"]);
+    explain_in(&files, &["."], "").says(2, &["no .yaml", "-R"]);
+}
+
+#[test]
+fn bad_input_gets_one_line_with_file_line_and_cause() {
+    let cases = [
+        ("a: [1\nb: 2: 3\n", "bad.yaml:9:"),
+        ("apiVersion: v1\nmetadata: {name: a}\n", "bad.yaml:8: the object has no kind"),
+        ("apiVersion: v1\nkind: Pod\n", "bad.yaml:8: the object has no metadata.name"),
+        ("just text\n", "bad.yaml:8: this is not a Kubernetes object"),
+        ("{\"a\":\n 1,,}", "bad.yaml:9:"),
+        (
+            "apiVersion: v1\nkind: List\nitems: [{kind: Pod}]",
+            "bad.yaml:8, items[0]: the object has no apiVersion",
+        ),
+        (&config_map("ownerstamp.io/history-limit: 5"), "\"ownerstamp.io/history-limit\" is not a string"),
+        (&WEB.replace("name: web", "name: web\n  finalizers: 3"), "bad.yaml:8: its metadata"),
+    ];
+    for (text, words) in cases {
+        let run = explain_in(&[("bad.yaml", &format!("{WEB}---\n{text}"))], &["bad.yaml"], "");
+        run.says(2, &[words]);
+        assert_eq!((run.err.lines().count(), &*run.out), (1, ""));
+    }
+    explain_in(&[], &["missing.yaml"], "").says(2, &["missing.yaml: No such file"]);
+    explain(&[], "# nothing\n").says(2, &["no objects"]);
+    explain(&[], b"a: b\nc: \xe9\n").says(2, &["stdin:2", "UTF-8"]);
+    explain(&["-n", "a"], WEB.replace("name: web", "name: web\n  namespace: b")).says(2, &["\"b\"", "\"a\""]);
+    under("mode: enforce\nhistoryLimt: 1", &[], WEB).says(2, &["policy.yaml:2", "historyLimt"]);
+}
+
+#[test]
+fn nesting_that_the_api_server_accepts_is_read_and_more_is_refused() {
+    let nested = |depth| "[".repeat(depth) + &"]".repeat(depth);
+    let yaml = |depth| format!("{WEB}  deep: {}\n", nested(depth));
+    let json = |depth| {
+        format!(r#"{{"apiVersion":"a.io/v1","kind":"A","metadata":{{"name":"a"}},"spec":{}}}"#, nested(depth))
+    };
+    for text in [yaml(9_990), json(9_990)] {
+        explain(&[], text).says(0, &["1 stamped"]);
+    }
+    explain(&["-oyaml"], json(2_000)).says(0, &["ownerstamp.io/managed"]);
+    for text in [yaml(100_000), json(100_000)] {
+        explain(&[], text).says(2, &["stdin:"]);
+    }
+}
+
+#[test]
+fn aliases_that_expand_without_end_are_refused() {
+    let level = |n: usize| format!("  l{n}: &l{n} [{}]\n", format!("*l{},", n - 1).repeat(9));
+    explain(&[], format!("{WEB}  l0: &l0 x\n{}", (1..20).map(level).collect::<String>()))
+        .says(2, &["stdin:"]);
+}
+
+#[test]
+fn a_denial_exits_with_one_and_its_object_is_not_printed() {
+    let input = format!("{WEB}---\n{}", config_map("ownerstamp.io/delete-with: web"));
+    explain(&[], &input).says(1, &["denied", "KIND/NAME", "[malformed-declaration]", "1 denied"]);
+    let run = explain(&["-o", "yaml"], &input);
+    run.says(1, &["name: web"]);
+    assert!(!run.out.contains("settings") && run.err.contains("[malformed-declaration]"));
+}
+
+#[test]
+fn owners_are_reported_but_no_made_up_uid_is_printed() {
+    let anchored = config_map("ownerstamp.io/delete-with: deploy/web, ownerstamp.io/apply-number: '7'");
+    explain(&[], &anchored).says(0, &["Deployment default/web", "1m", "apply 7", "Anchor web-"]);
+    let direct = config_map("ownerstamp.io/delete-with: deploy/web, ownerstamp.io/delete-delay: 0s");
+    explain(&[], &direct).says(0, &["direct reference"]);
+    for object in stamped(format!("{anchored}---\n{direct}")) {
+        assert_eq!(object["metadata"]["labels"]["ownerstamp.io/owner-name"], "web");
+        assert!(object["metadata"].get("ownerReferences").is_none(), "{object}");
+    }
+    let own = json!([{"apiVersion": "v1", "kind": "Service", "name": "s", "uid": "real"}]);
+    assert_eq!(stamped(format!("{direct}  ownerReferences: {own}\n"))[0]["metadata"]["ownerReferences"], own);
+}
+
+#[test]
+fn the_creator_is_whom_the_flags_name() {
+    let input = config_map("ownerstamp.io/delete-with: creator-pod");
+    explain(&[], &input).says(0, &["[owner-unresolved]"]);
+    explain(&["--as=system:serviceaccount:default:a", "--as-pod=a-0"], &input).says(0, &["Pod default/a-0"]);
+}
+
+#[test]
+fn kinds_and_namespace_labels_are_learned_from_anywhere_in_the_input() {
+    let input = config_map("ownerstamp.io/delete-with: ms/m")
+        + "---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata: {name: mice.example.com}
+spec: {group: example.com, scope: Cluster, names: {kind: Mouse, plural: mice, shortNames: [ms]}, versions: [{name: v1}]}
+---
+{apiVersion: v1, kind: Namespace, metadata: {name: default, labels: {team: red}}}
+";
+    let policy = "rules: [{labelsFromNamespace: [team]}]";
+    under(policy, &[], &input).says(0, &["add mice.example.com to the chart's ownerKinds"]);
+    under(policy, &["--owner-kind", "mice.example.com"], &input).says(0, &["goes with Mouse m,", "team=red"]);
+}
+
+#[test]
+fn presets_rules_and_requirements_of_the_policy_show() {
+    let route = "\
+apiVersion: networking.istio.io/v1
+kind: VirtualService
+metadata: {name: ui}
+spec: {http: [{route: [{destination: {host: ui.kubeflow.svc.cluster.local}}]}]}
+";
+    under("presets: [routes]", &[], route).says(0, &["Service kubeflow/ui", "preset:routes"]);
+    let requires = "rules: [{name: teams, require: {labels: {team: .+}}}]";
+    under(requires, &[], route).says(1, &["rule teams requires the label team"]);
+    under(&format!("{requires}\nmode: audit"), &[], route).says(0, &["would deny"]);
+    under(&requires.replace("require:", "labels: {team: a}, require:"), &[], route).says(0, &["team=a"]);
+}
+
+#[test]
+fn a_name_cannot_write_to_the_terminal() {
+    let run = explain(&[], WEB.replace("web", r#""a\e[2Jb""#));
+    assert!(run.out.contains(r"a\u{1b}[2Jb") && !run.out.contains('\x1b'), "{}", run.out);
+}
