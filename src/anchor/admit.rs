@@ -16,7 +16,7 @@ use super::{
     state::Sight,
 };
 use crate::{
-    cluster::{cause, is_gone},
+    cluster::cause,
     decide::{Facts, Presence},
     values::OwnerId,
 };
@@ -24,6 +24,8 @@ use crate::{
 /// Each try lost a race to another writer, or found the Anchor terminating.
 const TRIES: u32 = 8;
 const PAUSE: Duration = Duration::from_millis(40);
+/// A watch lags by milliseconds. Only beside a much longer delay is that worth a call less.
+const SHORTEST_DELAY_ON_A_WATCH: u32 = 10;
 const PARALLEL_WRITES: usize = 16;
 
 enum Failure {
@@ -90,12 +92,23 @@ impl Controller {
         }
         let hint = self.index().hint(&known.spec.owners);
         let holds = |owners| Sight { owners, installation: None, now: Timestamp::now() }.holds(spec);
-        if known.status.state == State::Bound && matches!(&hint, Hint::Seen(owners) if holds(owners)) {
+        let trusts_watch =
+            known.status.state == State::Bound && spec.delay_seconds >= SHORTEST_DELAY_ON_A_WATCH;
+        if trusts_watch && matches!(&hint, Hint::Seen(owners) if holds(owners)) {
             return Ok(known.uid);
         }
         let next = self.admitted(&known.spec, &known.status).await?;
-        if next != known.status && !dry_run {
+        if dry_run {
+            return Ok(known.uid);
+        }
+        if next != known.status {
             self.write(&known, &next).await?;
+        } else if next.state == State::Waiting {
+            // A controller may be about to bind it to an owner that has gone since.
+            self.touch_waiting(&known).await.map_err(|error| match error {
+                kube::Error::Api(status) if status.code == 422 => Failure::Raced,
+                error => error.into(),
+            })?;
         }
         Ok(known.uid)
     }
@@ -134,13 +147,6 @@ impl Controller {
             spec,
             &Sight { owners: &owners, installation: installation.as_deref(), now: Timestamp::now() },
         ))
-    }
-
-    async fn read(&self, namespace: Option<&str>, name: &str) -> kube::Result<Option<Anchor>> {
-        match api(&self.cluster.client, namespace).get(name).await {
-            Err(error) if is_gone(&error, &api_resource(namespace.is_some()).plural, name) => Ok(None),
-            found => found.map(Some),
-        }
     }
 
     /// Sends the owner's Anchors back to Waiting, and returns how many there are.

@@ -19,7 +19,7 @@ use super::{
     index::{Index, Key, KindKey, Known},
 };
 use crate::{
-    cluster::{Change, Cluster, changes},
+    cluster::{Change, Cluster, Metadata, changes, in_pages_of},
     decide::Presence,
     kinds::Kind,
     metrics::Metrics,
@@ -96,7 +96,7 @@ impl Controller {
 
     async fn follow_anchors(self: Arc<Self>, namespaced: bool, listed: watch::Sender<bool>) {
         let api = Api::<Anchor>::all_with(self.cluster.client.clone(), &api_resource(namespaced));
-        let mut changes = changes(api, PAGE_SIZE);
+        let mut changes = changes(api, in_pages_of(PAGE_SIZE));
         let mut unseen = HashSet::new();
         while let Some(change) = changes.next().await {
             let mut index = self.index();
@@ -167,12 +167,10 @@ impl Controller {
     }
 
     async fn watch_owners(&self, key: &KindKey, kind: &Kind) {
-        let mut changes = changes(self.cluster.metadata(kind, None), PAGE_SIZE);
+        let mut changes = changes(self.cluster.metadata(kind, None), in_pages_of(PAGE_SIZE));
         while let Some(change) = changes.next().await {
             let mut index = self.index();
-            let id = |owner: &crate::cluster::Metadata| {
-                OwnerId::new(kind, owner.meta.namespace.as_deref(), owner.name())
-            };
+            let id = |owner: &Metadata| OwnerId::new(kind, owner.meta.namespace.as_deref(), owner.name());
             let keys = match change {
                 Change::Gap => index.set_current(key, false),
                 Change::Put(owner) => index.observe(&id(&owner), Presence::Exists(owner.living())),

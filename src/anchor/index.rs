@@ -10,7 +10,7 @@ use std::{
 use tokio::task::AbortHandle;
 
 use super::{Anchor, AnchorSpec, AnchorStatus, State};
-use crate::{decide::Presence, values::OwnerId};
+use crate::{decide::Presence, names, values::OwnerId};
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) struct Key(Arc<(Option<String>, String)>);
@@ -34,17 +34,23 @@ pub(super) struct Known {
     pub key: Key,
     pub uid: String,
     pub resource_version: String,
+    pub finalizers: Vec<String>,
     pub spec: AnchorSpec,
     pub status: AnchorStatus,
 }
 
 impl Known {
+    pub fn has_orphan_finalizer(&self) -> bool {
+        self.finalizers.iter().any(|name| name == names::ORPHAN_FINALIZER)
+    }
+
     /// `None` for a terminating Anchor, which is neither referenced nor written.
     pub fn from(anchor: Anchor) -> Option<Self> {
         anchor.metadata.deletion_timestamp.is_none().then(|| Self {
             key: Key::of(&anchor),
             uid: anchor.metadata.uid.unwrap_or_default(),
             resource_version: anchor.metadata.resource_version.unwrap_or_default(),
+            finalizers: anchor.metadata.finalizers.unwrap_or_default(),
             spec: anchor.spec,
             status: anchor.status.unwrap_or_default(),
         })
@@ -61,8 +67,15 @@ fn kind_key(owner: &OwnerId) -> KindKey {
 #[derive(Default)]
 struct Owner {
     /// `None` until a watch or a live read has shown it.
-    presence: Option<Presence>,
+    sighting: Option<Sighting>,
     anchors: BTreeSet<Key>,
+}
+
+struct Sighting {
+    presence: Presence,
+    /// Since when the owner has been in no better state to hold an Anchor than now.
+    since: Instant,
+    by_watch: bool,
 }
 
 #[derive(Default)]
@@ -87,6 +100,8 @@ pub(super) struct Index {
     per_namespace: HashMap<Option<String>, usize>,
     per_state: [usize; 3],
     last_insisted: HashMap<Key, Instant>,
+    /// The UIDs of owners that a watch showed to be orphaning, until the Anchor has them.
+    orphanings: HashMap<Key, String>,
 }
 
 impl Index {
@@ -136,6 +151,7 @@ impl Index {
     pub fn remove(&mut self, key: &Key) {
         let Some(known) = self.anchors.remove(key) else { return };
         self.last_insisted.remove(key);
+        self.orphanings.remove(key);
         self.per_state[known.status.state as usize] -= 1;
         if self.per_namespace.get_mut(&key.0.0).is_some_and(count_down) {
             self.per_namespace.remove(&key.0.0);
@@ -169,7 +185,7 @@ impl Index {
         let mut keys = Vec::new();
         for (_, owner) in self.owners.iter_mut().filter(|(id, _)| (&id.group, &id.kind) == (&kind.0, &kind.1))
         {
-            owner.presence.take_if(|_| !is_current);
+            owner.sighting.take_if(|_| !is_current);
             keys.extend(owner.anchors.iter().cloned());
         }
         keys
@@ -177,12 +193,25 @@ impl Index {
 
     /// Takes in a watch's event, and returns the Anchors that it is news to.
     pub fn observe(&mut self, id: &OwnerId, presence: Presence) -> Vec<Key> {
-        let Some(owner) = self.owners.get_mut(id).filter(|owner| owner.presence.as_ref() != Some(&presence))
-        else {
-            return Vec::new();
-        };
-        owner.presence = Some(presence);
-        owner.anchors.iter().cloned().collect()
+        let Some(owner) = self.owners.get_mut(id) else { return Vec::new() };
+        let before = owner.sighting.take();
+        let is_news = before.as_ref().is_none_or(|before| before.presence != presence);
+        let unbroken = before.filter(|before| match (&before.presence, &presence) {
+            (Presence::Exists(then), Presence::Exists(now)) => {
+                then.uid == now.uid && then.prune_below <= now.prune_below
+            }
+            _ => !is_news,
+        });
+        // The owner may be gone before a worker gets to read it live.
+        if let Presence::Exists(living) = &presence
+            && living.orphaning
+            && is_news
+        {
+            self.orphanings.extend(owner.anchors.iter().map(|key| (key.clone(), living.uid.clone())));
+        }
+        let since = unbroken.map_or_else(Instant::now, |before| before.since);
+        owner.sighting = Some(Sighting { presence, since, by_watch: true });
+        owner.anchors.iter().filter(|_| is_news).cloned().collect()
     }
 
     /// Takes in live reads. They never replace an event, which may be newer.
@@ -191,17 +220,48 @@ impl Index {
             ids.iter().zip(presences).filter(|(_, presence)| !matches!(presence, Presence::Unknown(_)))
         {
             if let Some(owner) = self.owners.get_mut(id) {
-                owner.presence.get_or_insert_with(|| presence.clone());
+                owner.sighting.get_or_insert_with(|| Sighting {
+                    presence: presence.clone(),
+                    since: Instant::now(),
+                    by_watch: false,
+                });
             }
         }
     }
 
     pub fn hint(&self, ids: &[OwnerId]) -> Hint {
-        if !ids.iter().all(|id| self.kinds.get(&kind_key(id)).is_some_and(|watch| watch.is_current)) {
+        if !ids.iter().all(|id| self.is_current(id)) {
             return Hint::Later;
         }
-        let seen: Option<_> = ids.iter().map(|id| self.owners.get(id)?.presence.clone()).collect();
+        let seen: Option<_> = ids.iter().map(|id| Some(self.sighting(id)?.presence.clone())).collect();
         seen.map_or(Hint::Unseen, Hint::Seen)
+    }
+
+    /// For how long this replica has watched, without a gap, none of these owners come or go.
+    pub fn steady_for(&self, ids: &[OwnerId]) -> Option<Duration> {
+        ids.iter().map(|id| Some(self.sighting(id).filter(|_| self.is_current(id))?.since.elapsed())).min()?
+    }
+
+    pub fn saw_removal(&self, id: &OwnerId) -> bool {
+        self.sighting(id).is_some_and(|sighting| sighting.by_watch && sighting.presence == Presence::Gone)
+    }
+
+    pub fn orphaning(&self, key: &Key) -> Option<String> {
+        self.orphanings.get(key).cloned()
+    }
+
+    pub fn forget_orphaning(&mut self, key: &Key, uid: &str) {
+        if self.orphanings.get(key).is_some_and(|pending| pending == uid) {
+            self.orphanings.remove(key);
+        }
+    }
+
+    fn sighting(&self, id: &OwnerId) -> Option<&Sighting> {
+        self.owners.get(id)?.sighting.as_ref()
+    }
+
+    fn is_current(&self, id: &OwnerId) -> bool {
+        self.kinds.get(&kind_key(id)).is_some_and(|watch| watch.is_current)
     }
 
     /// Replicas whose policies or flags differ can disagree about an Anchor. Each has its say once per `pause`.

@@ -10,6 +10,7 @@ mod index;
 mod reconcile;
 mod resource;
 mod state;
+mod store;
 
 pub use controller::Controller;
 pub use crd::crds;

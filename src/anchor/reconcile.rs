@@ -1,21 +1,19 @@
-//! One look at one Anchor. This is the only place where ownerstamp deletes anything.
+//! One look at one Anchor. Only this decides that something is deleted.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
-use futures::future::join_all;
 use jiff::Timestamp;
-use kube::api::{DeleteParams, Patch, PatchParams, Preconditions};
-use serde_json::json;
 
 use super::{
-    AnchorSpec, AnchorStatus, Controller, State, api, events, hold,
+    AnchorSpec, AnchorStatus, Controller, State, events, hold,
     index::{Hint, Key, Known},
     state::Sight,
 };
-use crate::{cluster::cause, decide::Presence};
+use crate::{cluster::cause, decide::Presence, kinds::Kind};
 
 const DEADLINE: Duration = Duration::from_secs(30);
 const RETRY: Duration = Duration::from_secs(5);
+const LONGEST_TO_SEE: Duration = Duration::from_secs(60);
 /// Clocks can be set while a timer runs.
 const LONGEST_WAIT: Duration = Duration::from_secs(3600);
 
@@ -28,9 +26,8 @@ impl Controller {
         let installation = self.installation.borrow().clone()?;
         let failure = match tokio::time::timeout(DEADLINE, self.look(&known, &installation)).await {
             Ok(Ok(again)) => return again.map(|after| after.min(LONGEST_WAIT)),
-            // Another replica or an admission was first, and the watch brings its write.
-            Ok(Err(kube::Error::Api(status))) if status.code == 409 => return None,
-            Ok(Err(kube::Error::Api(status))) if status.code == 404 => return Some(RETRY),
+            // Another replica or an admission was first.
+            Ok(Err(kube::Error::Api(status))) if matches!(status.code, 404 | 409) => return Some(RETRY),
             Ok(Err(error)) => cause(&error),
             Err(_) => "no answer in time".into(),
         };
@@ -44,7 +41,7 @@ impl Controller {
     }
 
     async fn look(&self, known: &Known, installation: &str) -> kube::Result<Again> {
-        let Known { spec, status, .. } = known;
+        let Known { key, spec, status, .. } = known;
         if !self.supervises(known) {
             let mut waiting = status.clone();
             waiting.wait("ownerstamp is no longer set to follow its owners", Timestamp::now());
@@ -54,64 +51,94 @@ impl Controller {
                 self.insist(known, &waiting).await
             };
         }
-        let sight = |owners| Sight { owners, installation: Some(installation), now: Timestamp::now() };
-        let time_left = || status.time_left(Timestamp::now());
+        let orphaning = self.index().orphaning(key);
+        if let Some(uid) = orphaning {
+            let mut next = status.clone();
+            next.orphan(&uid, Timestamp::now());
+            if next != *status {
+                self.write(known, &next).await?;
+            }
+            self.index().forget_orphaning(key, &uid);
+            return Ok(Some(Duration::ZERO));
+        }
 
+        let sight = |owners| Sight { owners, installation: Some(installation), now: Timestamp::now() };
         let hint = self.index().hint(&spec.owners);
         match &hint {
             Hint::Later if status.state != State::Leaving => return Ok(None),
-            Hint::Seen(owners) if status.step(spec, &sight(owners)) == *status => match time_left() {
-                Some(Duration::ZERO)
-                    if status.held.is_some() && status.held.as_deref() == self.cached_hold(known) =>
-                {
+            Hint::Seen(owners)
+                if known.has_orphan_finalizer() && status.step(spec, &sight(owners)) == *status =>
+            {
+                let time_left = self.time_left(known);
+                if time_left != Some(Duration::ZERO) {
+                    return Ok(time_left);
+                }
+                if status.held.is_some() && status.held.as_deref() == self.cached_hold(known) {
                     return Ok(None);
                 }
-                Some(Duration::ZERO) => {}
-                later => return Ok(later),
-            },
+            }
             _ => {}
         }
 
         // The delay has to be over before the owners are asked for, not after.
-        let was_due = time_left() == Some(Duration::ZERO);
+        let was_due = self.time_left(known) == Some(Duration::ZERO);
         let owners = self.read_owners(spec).await;
         self.index().learn(&spec.owners, &owners);
         let sight = sight(&owners);
-        let next = status.step(spec, &sight);
-        if next != *status {
+        let mut next = status.step(spec, &sight);
+        if (status.state, next.state) == (State::Bound, State::Leaving)
+            && self.may_have_orphaned(spec, &owners)
+        {
+            next.wait("a pod went unseen, perhaps by an orphaning delete", sight.now);
+        }
+        if next == *status && was_due {
+            return self.delete_unless_held(known).await;
+        }
+        if next != *status || !known.has_orphan_finalizer() {
             self.write(known, &next).await?;
-            if next.state == State::Leaving && next.delete_at.is_some() && next.delete_at != status.delete_at
-            {
+            if next.delete_at.is_some() && next.delete_at != status.delete_at {
                 events::leaving(&self.cluster.client, known, &next).await;
             }
-            Ok(None)
-        } else if sight.is_unsure() {
-            Ok(Some(RETRY))
-        } else if was_due {
-            self.delete_unless_held(known).await
-        } else {
-            Ok(time_left())
+            return Ok(None);
         }
+        Ok(if sight.is_unsure() { Some(RETRY) } else { self.time_left(known) })
+    }
+
+    /// An owner can come and go in an outage, so this replica itself has to see some of the delay pass.
+    fn time_left(&self, known: &Known) -> Option<Duration> {
+        let by_status = known.status.time_left(Timestamp::now())?;
+        let to_see = Duration::from_secs(known.spec.delay_seconds.into()).min(LONGEST_TO_SEE);
+        Some(by_status.max(to_see.saturating_sub(self.index().steady_for(&known.spec.owners)?)))
+    }
+
+    /// Where deletes are not intercepted, only the watch can tell an orphaning delete from another.
+    fn may_have_orphaned(&self, spec: &AnchorSpec, owners: &[Presence]) -> bool {
+        let is_intercepted =
+            |kind: Arc<Kind>| self.policy.borrow().intercepts_deletes(&kind, &self.cluster.settings);
+        spec.owners.iter().zip(owners).any(|(owner, presence)| {
+            *presence == Presence::Gone
+                && !self.cluster.kind_of(owner).is_some_and(is_intercepted)
+                && !self.index().saw_removal(owner)
+        })
     }
 
     async fn delete_unless_held(&self, known: &Known) -> kube::Result<Again> {
         let namespace = known.key.namespace();
         let labels = match namespace {
             Some(name) => self.cluster.live_namespace(name).await,
-            None => Ok(std::sync::Arc::default()),
+            None => Ok(Arc::default()),
         };
         let Ok(labels) = labels else { return Ok(Some(RETRY)) };
         let held = hold(&known.spec, namespace, &labels, &self.policy.borrow());
         if held.is_some() {
             let next = AnchorStatus { held: held.map(Into::into), ..known.status.clone() };
-            return if next == known.status { Ok(None) } else { self.insist(known, &next).await };
+            let is_written = next == known.status && known.has_orphan_finalizer();
+            return if is_written { Ok(None) } else { self.insist(known, &next).await };
         }
-        let preconditions = Preconditions {
-            uid: Some(known.uid.clone()),
-            resource_version: Some(known.resource_version.clone()),
-        };
-        let options = DeleteParams::background().preconditions(preconditions);
-        api(&self.cluster.client, namespace).delete(known.key.name(), &options).await?;
+        if self.index().orphaning(&known.key).is_some() || self.installation.borrow().is_none() {
+            return Ok(Some(Duration::ZERO));
+        }
+        self.delete(known).await?;
         self.metrics.anchor_deleted();
         events::deleted(&self.cluster.client, known).await;
         Ok(None)
@@ -141,20 +168,5 @@ impl Controller {
         let why = status.held.as_ref().or(status.message.as_ref());
         tracing::info!(namespace = known.key.namespace(), anchor = known.key.name(), why, "Anchor kept");
         Ok(None)
-    }
-
-    pub(super) async fn read_owners(&self, spec: &AnchorSpec) -> Vec<Presence> {
-        join_all(spec.owners.iter().map(|owner| self.cluster.presence(owner))).await
-    }
-
-    /// Compare-and-swap: it fails with 409 if the Anchor has changed since it was read.
-    pub(super) async fn write(&self, known: &Known, status: &AnchorStatus) -> kube::Result<()> {
-        let operations = json!([
-            {"op": "replace", "path": "/metadata/resourceVersion", "value": known.resource_version},
-            {"op": "add", "path": "/status", "value": status},
-        ]);
-        let patch = Patch::<()>::Json(serde_json::from_value(operations).map_err(kube::Error::SerdeError)?);
-        let api = api(&self.cluster.client, known.key.namespace());
-        api.patch(known.key.name(), &PatchParams::default(), &patch).await.map(drop)
     }
 }

@@ -15,7 +15,7 @@ use kube::{
 use serde::Deserialize;
 use tokio::{sync::watch, time::timeout};
 
-use super::{Change, Metadata, cause, changes};
+use super::{Change, Metadata, cause, changes, in_pages_of};
 use crate::kinds::{Catalog, Kind};
 
 /// Discovery lags behind a CRD's events, and the API server holds a new kind's first create for only 2 s.
@@ -115,7 +115,7 @@ pub(super) async fn follow(client: Client) -> watch::Receiver<Arc<Catalog>> {
 
 async fn follow_crds(client: Client, names: watch::Sender<BTreeSet<String>>) {
     let api = Api::<Metadata>::all_with(client, &ApiResource::erase::<CustomResourceDefinition>(&()));
-    let mut changes = changes(api, CRD_PAGE_SIZE);
+    let mut changes = changes(api, in_pages_of(CRD_PAGE_SIZE));
     let mut listing = None;
     while let Some(change) = changes.next().await {
         match (change, &mut listing) {

@@ -8,7 +8,7 @@ mod watch;
 
 pub use discovery::discover;
 pub use metadata::Metadata;
-pub use watch::{Change, changes};
+pub use watch::{Change, changes, in_pages_of};
 
 use std::sync::Arc;
 

@@ -10,7 +10,7 @@ use k8s_openapi::api::core::v1::Namespace;
 use kube::{Api, Client, core::ApiResource};
 use tokio::sync::watch;
 
-use super::{Change, Cluster, Metadata, cause, changes};
+use super::{Change, Cluster, Metadata, cause, changes, in_pages_of};
 use crate::object::Map;
 
 pub type Labels = HashMap<String, Arc<Map<'static>>>;
@@ -28,7 +28,7 @@ pub(super) async fn follow(client: Client) -> watch::Receiver<Labels> {
     let (sender, receiver) = watch::channel(Labels::new());
     let (listed, mut is_listed) = watch::channel(false);
     tokio::spawn(async move {
-        let mut changes = changes(api(client), 200);
+        let mut changes = changes(api(client), in_pages_of(200));
         let mut unseen = HashSet::new();
         while let Some(change) = changes.next().await {
             sender.send_modify(|known| match change {

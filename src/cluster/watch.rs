@@ -20,14 +20,17 @@ pub enum Change<K> {
     Listed,
 }
 
+pub fn in_pages_of(size: u32) -> watcher::Config {
+    watcher::Config::default().page_size(size)
+}
+
 /// After any error it lists again: a watcher that resumes does not say when it has caught up.
-pub fn changes<K>(api: Api<K>, page_size: u32) -> impl Stream<Item = Change<K>> + Send + Unpin
+pub fn changes<K>(api: Api<K>, config: watcher::Config) -> impl Stream<Item = Change<K>> + Send + Unpin
 where
     K: Resource + Clone + DeserializeOwned + Debug + Send + 'static,
 {
     let url = api.resource_url().to_owned();
-    let start =
-        move || watcher::watcher(api.clone(), watcher::Config::default().page_size(page_size)).boxed();
+    let start = move || watcher::watcher(api.clone(), config.clone()).boxed();
     let state = (None, FIRST_PAUSE, tokio::time::Instant::now(), start, url);
     Box::pin(stream::unfold(state, |(events, mut pause, mut started, start, url)| async move {
         let mut events = match events {

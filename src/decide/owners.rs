@@ -2,7 +2,7 @@
 
 use super::{
     Decision, Need, Note, Reason, Record, Tie,
-    context::Context,
+    context::{Context, Stance},
     labels,
     record::Basis,
     references,
@@ -63,8 +63,8 @@ pub(super) fn stamp(
                 .filter(|held| reach != Reach::Remove || sent.iter().any(|sent| sent.uid == held.uid))
                 .cloned(),
         );
-        if let Some(wish) = wish.as_ref().ok().filter(|_| reach != Reach::Remove && record.basis == basis) {
-            join_pod(context, wish, &mut ours, decision)?;
+        if let Some(wish) = wish.as_ref().ok().filter(|_| record.basis == basis) {
+            join_pod(context, wish, reach, &mut ours, decision)?;
         }
     }
 
@@ -146,35 +146,24 @@ fn tie(
     held: &[OwnerReference],
     decision: &mut Decision,
 ) -> Result<Option<OwnerReference>, Need> {
-    let outcome = match refusal(context, wish, record, held) {
-        Some(note) => Err(note),
-        None => attempt(context, wish, held)?,
-    };
-    match outcome {
-        Ok((tie, reference)) => {
-            decision.notes.push(describe(wish, &tie));
-            decision.tie = Some(tie);
-            Ok(Some(reference))
-        }
-        Err(note) => {
-            decision.notes.push(note);
-            Ok(None)
-        }
+    if let Some(note) = refusal(context, wish, record, held) {
+        decision.notes.push(note);
+        return Ok(None);
     }
+    let (note, reference) = match resolve(context, wish, held) {
+        Ok((tie, reference)) => (describe(wish, decision.tie.insert(tie)), Some(reference)),
+        Err(Stop::Lacks(need)) => return Err(need),
+        Err(Stop::PodGone(pod)) => {
+            (unresolved(&format!("the requesting {pod} is gone or terminating")), None)
+        }
+        Err(Stop::Unresolved(cause)) => (unresolved(&cause), None),
+    };
+    decision.notes.push(note);
+    Ok(reference)
 }
 
-fn attempt(
-    context: &Context,
-    wish: &Wish,
-    held: &[OwnerReference],
-) -> Result<Result<(Tie, OwnerReference), Note>, Need> {
-    match resolve(context, wish, held) {
-        Ok(resolved) => Ok(Ok(resolved)),
-        Err(Stop::Lacks(need)) => Err(need),
-        Err(Stop::Unresolved(cause)) => {
-            Ok(Err(Reason::OwnerUnresolved.warn(format!("no owner reference: {cause}"))))
-        }
-    }
+fn unresolved(cause: &str) -> Note {
+    Reason::OwnerUnresolved.warn(format!("no owner reference: {cause}"))
 }
 
 fn refusal(context: &Context, wish: &Wish, record: &Record, held: &[OwnerReference]) -> Option<Note> {
@@ -191,10 +180,9 @@ fn refusal(context: &Context, wish: &Wish, record: &Record, held: &[OwnerReferen
         && !held.is_empty()
         && record.basis.as_ref().is_some_and(|basis| basis.with == *with);
     if is_creators && !is_moved {
-        let message = format!(
-            "no owner reference: {with} resolves only at creation; name the owner as KIND/NAME instead"
-        );
-        return Some(Reason::OwnerUnresolved.warn(message));
+        return Some(unresolved(&format!(
+            "{with} resolves only at creation; name the owner as KIND/NAME instead"
+        )));
     }
     is_outdated(context, wish, record).then(|| {
         Reason::OutdatedRecord.warn(
@@ -214,9 +202,11 @@ fn is_outdated(context: &Context, wish: &Wish, record: &Record) -> bool {
 }
 
 /// Under `creator-pod`, another pod of the creator's ServiceAccount that updates the object owns it too.
+/// One that cannot be added relies on the object all the same, which then must not go with the others.
 fn join_pod(
     context: &Context,
     wish: &Wish,
+    reach: Reach,
     ours: &mut Vec<OwnerReference>,
     decision: &mut Decision,
 ) -> Result<(), Need> {
@@ -226,22 +216,23 @@ fn join_pod(
     if !is_sibling || user.pod.is_none_or(|(_, uid)| ours.iter().any(|reference| reference.uid == uid)) {
         return Ok(());
     }
-    let too_many = || {
-        Reason::OwnerUnresolved.warn(format!("no owner reference: more than {MOST_PODS} pods write to it"))
-    };
-    match attempt(context, wish, ours)? {
+    let stance = if reach == Reach::Remove { Stance::Rehearse } else { context.stance };
+    match resolve(&context.with(stance), wish, ours) {
+        Err(Stop::Lacks(need)) => return Err(need),
+        // A pod on its way out has no claim.
+        Err(Stop::PodGone(_)) => {}
         Ok((_, reference)) if ours.contains(&reference) => {}
+        Ok(_) if reach == Reach::Remove => ours.clear(),
         Ok((tie, reference)) if ours.len() < MOST_PODS => {
             decision.notes.push(describe(wish, &tie));
             ours.push(reference);
         }
-        // A pod on its way out has no claim, so the others keep theirs.
-        Err(_)
-            if !context.facts.owners.values().any(|pod| matches!(pod, super::Presence::Unknown(_)))
-                && context.facts.anchors.is_empty() => {}
-        // This pod relies on the object, which therefore must not go with the others.
-        outcome => {
-            decision.notes.push(outcome.err().unwrap_or_else(too_many));
+        Ok(_) => {
+            decision.notes.push(unresolved(&format!("more than {MOST_PODS} pods write to it")));
+            ours.clear();
+        }
+        Err(Stop::Unresolved(cause)) => {
+            decision.notes.push(unresolved(&cause));
             ours.clear();
         }
     }

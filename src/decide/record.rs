@@ -31,6 +31,9 @@ pub struct Record {
     /// Counts changes of the basis, so that an earlier record never equals the present one.
     #[serde(default, skip_serializing_if = "is_zero")]
     pub serial: u64,
+    /// A Deployment has lost a declaration that its newest ReplicaSet still has.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub withdrawn: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -61,6 +64,7 @@ impl Default for Record {
             uids: Vec::new(),
             anchors: Vec::new(),
             serial: 0,
+            withdrawn: false,
         }
     }
 }
@@ -93,7 +97,7 @@ mod tests {
 
     #[test]
     fn a_stored_record_of_version_1_opens_whole() {
-        let stored = r#"{"v":1,"limit":2,"labels":["team"],"basis":{"with":"services/a","delay":5,"apply":7,"rule":{"name":"r","digest":"d"}},"uids":["u"],"anchors":["a"],"serial":3}"#;
+        let stored = r#"{"v":1,"limit":2,"labels":["team"],"basis":{"with":"services/a","delay":5,"apply":7,"rule":{"name":"r","digest":"d"}},"uids":["u"],"anchors":["a"],"serial":3,"withdrawn":true}"#;
         assert_eq!(Record::parse(stored).unwrap().to_text(), stored);
     }
 

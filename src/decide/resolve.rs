@@ -18,6 +18,7 @@ use crate::{
 
 pub(super) enum Stop {
     Lacks(Need),
+    PodGone(OwnerId),
     /// The cause and its cure.
     Unresolved(String),
 }
@@ -60,7 +61,7 @@ pub(super) fn resolve(
             if token
                 .is_some_and(|(_, uid)| living.is_none_or(|pod| pod.uid != uid && pod.uid != Facts::NO_UID))
             {
-                return unresolved(format!("the requesting {owner} is gone or terminating"));
+                return Err(Stop::PodGone(owner.clone()));
             }
             if let Some(living) = living.filter(|_| can_be_direct) {
                 let reference = OwnerReference {

@@ -103,7 +103,7 @@ fn add(context: &Context, reach: Reach) -> Result<Decision, Need> {
     labels::stamp(context, fresh, &mut decision.edits);
     record.labels = labels::stamp_admins(context, fresh, &mut decision.edits);
     owners::stamp(context, reach, &mut record, &mut decision)?;
-    count_rollout(context, &mut record);
+    note_withdrawal(context, &mut record);
 
     let added =
         record.labels.iter().filter(|key| decision.edits.labels.iter().any(|(edited, _)| edited == *key));
@@ -117,16 +117,20 @@ fn add(context: &Context, reach: Reach) -> Result<Decision, Need> {
 }
 
 /// A ReplicaSet takes on its Deployment's latest record but keeps annotations that were withdrawn, and
-/// `rollout undo` brings both back. So once a basis has changed, each rollout outdates the earlier records.
-fn count_rollout(context: &Context, record: &mut Record) {
-    let is_counted =
-        record.serial > 0 && context.stored.as_ref().is_some_and(|stored| stored.serial == record.serial);
-    let rolls_out = |old| context.new.object.differs_at(old, &["spec", "template"]);
-    if is_counted
-        && context.request.kind.is("apps", "Deployment")
-        && context.request.old().is_some_and(rolls_out)
+/// `rollout undo` brings both back. So the first rollout after a withdrawal outdates that record.
+fn note_withdrawal(context: &Context, record: &mut Record) {
+    let new = context.new.object;
+    let Some(old) = context.request.old().filter(|_| context.request.kind.is("apps", "Deployment")) else {
+        return;
+    };
+    let is_withdrawn = |key| old.annotation(key).is_some() && new.annotation(key).is_none();
+    if record.withdrawn
+        || [names::DELETE_WITH, names::DELETE_DELAY, names::APPLY_NUMBER].into_iter().any(is_withdrawn)
     {
-        record.serial = record.serial.saturating_add(1);
+        record.withdrawn = !new.differs_at(old, &["spec", "template"]);
+        if let Some(stored) = context.stored.as_ref().filter(|_| !record.withdrawn) {
+            record.serial = stored.serial.saturating_add(1);
+        }
     }
 }
 
@@ -136,6 +140,8 @@ fn only_remove(context: &Context, why: Option<Note>) -> Result<Decision, Need> {
     let mut decision = Decision { notes: why.into_iter().collect(), ..Decision::default() };
     let mut record = context.stored.clone().unwrap_or_default();
     let is_tied = owners::stamp(context, Reach::Remove, &mut record, &mut decision)?;
+
+    note_withdrawal(context, &mut record);
 
     let has_record = object.annotation(names::STAMPED).is_some();
     let keeps_record = context.stored.is_some() && (has_record || is_tied);

@@ -21,6 +21,7 @@ use serde::Deserialize;
 
 use crate::{
     kinds::{Catalog, Kind, KindName},
+    settings::Settings,
     values::Delay,
 };
 
@@ -93,6 +94,17 @@ impl Policy {
     /// Whether writes of this kind reach the server at all.
     pub fn intercepts(&self, kind: &Kind) -> bool {
         self.covers(kind) || kind.is_plain()
+    }
+
+    /// Whether orphaning deletes of this kind reach the server. Pods go so often that the admin has to name them.
+    pub fn intercepts_deletes(&self, kind: &Kind, settings: &Settings) -> bool {
+        let names_pods = |rule: &Rule| match &rule.delete_with {
+            Some(RuleOwner::CreatorPod) => true,
+            Some(RuleOwner::Named(owner)) if owner.kind.matches(kind) => true,
+            _ => rule.matcher.names(kind),
+        };
+        settings.can_own(kind)
+            && (!kind.is("", "Pod") || settings.lists_owner(kind) || self.rules.iter().any(names_pods))
     }
 
     /// The rule that an Anchor or a record names, unless it has changed or left the policy.

@@ -66,6 +66,10 @@ impl Conditions<'_> {
         let is_stamped = cel::has(OLD, Annotation, names::STAMPED);
         let could_be_tied = any([
             redeclares,
+            all([
+                cel::record_holds(OLD, &literal(r#""withdrawn":true"#)),
+                differs(|side| format!("{side}.?spec.?template")),
+            ]),
             all([cel::has(NEW, Annotation, names::DELETE_WITH), cel::is_kept(OLD), not(&cel::is_kept(NEW))]),
             all([
                 self.matches_any(gives_owner),
@@ -93,11 +97,6 @@ impl Conditions<'_> {
         let create = any([self.is_covered_kind(), cel::has_key_of_ours(NEW, Annotation)]);
 
         let limit_changes = self.for_history_fields(|path| differs(|side| cel::field(side, path)));
-        let rolls_out = all([
-            cel::record_holds(OLD, &literal(r#""serial":"#)),
-            cel::is_kind(self.catalog.get("apps", "Deployment").map(|kind| &**kind)),
-            differs(|side| format!("{side}.?spec.?template")),
-        ]);
         // A rule on trial reports what it would do about a change of the source.
         let on_trial = all([
             self.matches_any(|rule| rule.delete_with.is_some() && !self.is_enforced(rule)),
@@ -109,7 +108,6 @@ impl Conditions<'_> {
                 cel::metadata_differs("labels"),
                 cel::metadata_differs("annotations"),
                 limit_changes,
-                rolls_out,
                 on_trial,
             ]),
         ]);

@@ -12,7 +12,7 @@ use crate::{
     kinds::{Catalog, Kind},
     names,
     object::OPT_OUT_SPELLINGS,
-    policy::{Action, Mode, Policy, RuleOwner, Selector},
+    policy::{Action, Mode, Policy, Selector},
     settings::Settings,
 };
 
@@ -47,8 +47,7 @@ pub fn wanted(policy: &Policy, catalog: &Catalog, settings: &Settings) -> Vec<Ho
     let denials = conditions.is_checked(Action::Deny);
     let denied_in = denying_namespaces(&conditions);
     let not_denied = if denied_in.is_empty() { cel::not(&denials) } else { cel::TRUE.into() };
-    let can_own =
-        |kind: &&Kind| settings.can_own(kind) && (!kind.is("", "Pod") || names_pods(policy, settings, kind));
+    let can_own = |kind: &&Kind| policy.intercepts_deletes(kind, settings);
     vec![
         on_writes(
             "stamps.ownerstamp.io",
@@ -65,16 +64,6 @@ pub fn wanted(policy: &Policy, catalog: &Catalog, settings: &Settings) -> Vec<Ho
             conditions.orphans(),
         ),
     ]
-}
-
-/// Pods are deleted so often that their deletes are left alone unless the admin names them.
-fn names_pods(policy: &Policy, settings: &Settings, pod: &Kind) -> bool {
-    settings.lists_owner(pod)
-        || policy.rules.iter().any(|rule| match &rule.delete_with {
-            Some(RuleOwner::CreatorPod) => true,
-            Some(RuleOwner::Named(owner)) if owner.kind.matches(pod) => true,
-            _ => rule.matcher.names(pod),
-        })
 }
 
 /// The namespace labels that every denial depends on, so that writes elsewhere never wait.

@@ -103,6 +103,8 @@ fn a_joining_pod_that_cannot_be_read_frees_the_object_and_a_leaving_one_does_not
     };
     assert!(joined(Presence::Unknown("timeout".into())).references().is_empty());
     assert_eq!(joined(Presence::Gone).object, first.object);
+    assert!(world("mode: audit").as_pod("two").update(&first, &first.object).references().is_empty());
+    assert_eq!(world("mode: audit").as_pod("one").update(&first, &first.object).object, first.object);
 }
 
 #[test]
