@@ -3,5 +3,6 @@ apiVersion: example.com/v1
 kind: Unit
 metadata:
   name: POD
+  labels: {pod: POD}
   annotations:
     ownerstamp.io/delete-with: creator-pod
