@@ -40,16 +40,29 @@ fn every_way_to_cascade_is_refused() {
 
 #[test]
 fn without_its_finalizer_a_plain_delete_would_cascade_and_is_refused() {
+    let sandbox = Sandbox::exclusive("{}");
+    let user = sandbox.namespace("guard");
+    let (_, anchor) = anchored(&user, config_map("settings"));
+    sandbox.stop_server();
+    let bare = user.create(&object(ANCHORS, "Anchor", "bare").with(json!({"spec": anchor["spec"]})));
+
+    delete(&user, &user.path(&bare), "").denied(&["[anchor-guard]"]);
+    user.try_delete(&bare, "Orphan").accepted();
+}
+
+#[test]
+fn others_may_label_an_anchor_but_not_change_its_status_or_drop_its_finalizer() {
     let user = Sandbox::shared().namespace("guard");
     let (_, anchor) = anchored(&user, config_map("settings"));
-    // The server has no business in kube-system, so the finalizer stays off.
-    let system = user.within("kube-system");
-    let copy =
-        system.create(&object(ANCHORS, "Anchor", &user.namespace).with(json!({"spec": anchor["spec"]})));
-    assert!(copy["metadata"]["finalizers"].is_null());
 
-    delete(&system, &system.path(&copy), "").denied(&["[anchor-guard]"]);
-    system.try_delete(&copy, "Orphan").accepted();
+    for finalizers in [json!(null), json!(["example.com/other"])] {
+        user.try_patch(&anchor, &json!({"metadata": {"finalizers": finalizers}}))
+            .denied(&["orphan finalizer"]);
+    }
+    for status in [json!(null), json!({"state": "Leaving", "deleteAt": "2020-01-01T00:00:00Z"})] {
+        user.try_patch(&anchor, &json!({"status": status})).denied(&["status", "[anchor-guard]"]);
+    }
+    assert_eq!(user.label(&anchor, "backup", "daily")["status"]["state"], "Bound");
 }
 
 #[test]

@@ -1,4 +1,4 @@
-# A cascading delete of an Anchor deletes users' objects. Like the CRDs, this outlives the release.
+# Refuses each write to an Anchor that could delete users' objects. Like the CRDs, it outlives the release.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
@@ -17,28 +17,45 @@ spec:
       - apiGroups: [ownerstamp.io]
         apiVersions: ["*"]
         resources: [anchors, clusteranchors]
-        operations: [DELETE]
+        operations: [UPDATE, DELETE]
         scope: "*"
-  variables:
-    # The last name is the namespace controller's where controllers share one identity.
-    - name: mayCascade
+  matchConditions:
+    # The last name is that of both controllers where they share one identity.
+    - name: not-the-server-or-a-collector
       expression: >-
-        request.userInfo.username in [
+        !(request.userInfo.username in [
           'system:serviceaccount:{{ .Release.Namespace }}:ownerstamp',
-          'system:serviceaccount:kube-system:namespace-controller',
-          'system:kube-controller-manager']
-    # The API server's order: the request's options, else the object's finalizer.
-    - name: orphans
-      expression: >-
-        has(request.options.orphanDependents) ? request.options.orphanDependents == true :
-        has(request.options.propagationPolicy) ? request.options.propagationPolicy == 'Orphan' :
-        has(oldObject.metadata.finalizers) && 'orphan' in oldObject.metadata.finalizers
+          request.operation == 'DELETE'
+            ? 'system:serviceaccount:kube-system:namespace-controller'
+            : 'system:serviceaccount:kube-system:generic-garbage-collector',
+          'system:kube-controller-manager'])
+  variables:
+    - name: hadFinalizer
+      expression: "'orphan' in oldObject.metadata.?finalizers.orValue([])"
   validations:
-    - expression: variables.mayCascade || variables.orphans
+    # In the API server's order: the request's options, else the object's finalizer.
+    - expression: >-
+        request.operation != 'DELETE' || (
+          has(request.options.orphanDependents) ? request.options.orphanDependents == true :
+          has(request.options.propagationPolicy) ? request.options.propagationPolicy == 'Orphan' :
+          variables.hadFinalizer)
       reason: Forbidden
       message: >-
         ownerstamp: deleting an Anchor this way would delete every object that points to it;
         add --cascade=orphan to keep them [anchor-guard]
+    - expression: >-
+        request.operation != 'UPDATE' || !variables.hadFinalizer ||
+        'orphan' in object.metadata.?finalizers.orValue([])
+      reason: Forbidden
+      message: >-
+        ownerstamp: the orphan finalizer keeps the objects that point to an Anchor when it is deleted;
+        leave it to the garbage collector [anchor-guard]
+    # A restored `Bound` would make an owner that is yet to be restored count as gone.
+    - expression: request.operation != 'UPDATE' || object.?status == oldObject.?status
+      reason: Forbidden
+      message: >-
+        ownerstamp: only the server writes an Anchor's status; leave Anchors out of a restore,
+        since they are made anew [anchor-guard]
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
