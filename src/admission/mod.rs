@@ -1,5 +1,6 @@
 //! Answers an AdmissionReview: parse it, decide, fetch what the decision lacks, and respond.
 
+mod entries;
 mod fetch;
 mod patch;
 mod response;

@@ -5,7 +5,9 @@ use std::{collections::BTreeMap, sync::Arc};
 use k8s_openapi::api::authentication::v1::UserInfo;
 use serde::Deserialize;
 use serde_json::value::RawValue;
+use tokio::sync::SemaphorePermit;
 
+use super::entries;
 use crate::{
     decide::{Operation, Request, User},
     kinds::{Catalog, Kind},
@@ -26,6 +28,10 @@ pub enum BadReview {
     Type,
     #[error("the AdmissionReview has no {0}")]
     Lacks(&'static str),
+    #[error("the AdmissionReview has over {} labels, references and other entries", entries::MAX_PER_REVIEW)]
+    TooManyEntries,
+    #[error("too many large reviews are under way; try again")]
+    Busy,
 }
 
 #[derive(Deserialize)]
@@ -53,6 +59,8 @@ pub(super) struct Review<'a> {
     old_object: Option<Object<'a>>,
     dry_run: Option<bool>,
     options: Option<&'a RawValue>,
+    #[serde(skip)]
+    _share: Option<SemaphorePermit<'static>>,
 }
 
 #[derive(Deserialize)]
@@ -75,12 +83,24 @@ struct Requester<'a> {
 
 impl<'a> Review<'a> {
     pub fn parse(body: &'a [u8]) -> Result<Self, BadReview> {
-        let envelope: Envelope = serde_json::from_str(std::str::from_utf8(body)?)?;
+        let json = std::str::from_utf8(body)?;
+        entries::check(json)?;
+        let envelope: Envelope = serde_json::from_str(json)?;
         if (&*envelope.api_version, &*envelope.kind) != (API_VERSION, KIND) {
             return Err(BadReview::Type);
         }
         let review = envelope.request.ok_or(BadReview::Lacks("request"))?;
-        if review.uid.is_empty() { Err(BadReview::Lacks("request.uid")) } else { Ok(review) }
+        if review.uid.is_empty() {
+            return Err(BadReview::Lacks("request.uid"));
+        }
+        Ok(Self { _share: entries::reserve(review.entries())?, ..review })
+    }
+
+    fn entries(&self) -> usize {
+        let Requester { groups, extra, .. } = &self.user_info;
+        let lists = extra.iter().flat_map(BTreeMap::values).chain([groups]);
+        let objects = self.object.iter().chain(&self.old_object);
+        lists.map(|list| 1 + list.as_ref().map_or(0, Vec::len)).chain(objects.map(Object::entries)).sum()
     }
 
     pub fn kind(&self, catalog: &Catalog) -> Arc<Kind> {

@@ -92,6 +92,13 @@ impl<'a> Object<'a> {
         self.at(path).map(RawValue::get) != other.at(path).map(RawValue::get)
     }
 
+    /// How many labels, references and the like were collected: a measure of the memory that this view holds.
+    pub fn entries(&self) -> usize {
+        let Meta { labels, annotations, finalizers, managed_fields, .. } = &self.meta;
+        let lists = finalizers.as_ref().map_or(0, Vec::len) + managed_fields.as_ref().map_or(0, Vec::len);
+        self.body.len() + labels.entries() + annotations.entries() + self.references().len() + lists
+    }
+
     /// The top-level fields other than `metadata`.
     pub fn fields(&self) -> impl Iterator<Item = (&str, &'a RawValue)> {
         self.body.iter().map(|(key, value)| (&**key, *value))

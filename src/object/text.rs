@@ -44,6 +44,10 @@ impl Map<'_> {
         self.0.is_some()
     }
 
+    pub fn entries(&self) -> usize {
+        self.0.as_ref().map_or(0, BTreeMap::len)
+    }
+
     pub fn get(&self, key: &str) -> Option<&str> {
         self.0.as_ref()?.get(key).map(|value| value.as_deref().unwrap_or(""))
     }

@@ -1,16 +1,15 @@
 //! Follows one object of the cluster by name, and replaces it by compare-and-swap.
 
-use std::{fmt::Debug, pin::pin, time::Duration};
+use std::{fmt::Debug, time::Duration};
 
 use anyhow::Context;
 use futures::StreamExt;
-use kube::{Api, Resource, ResourceExt, api::PostParams, runtime::watcher::watch_object};
+use kube::{Api, Resource, ResourceExt, api::PostParams, runtime::watcher};
 use serde::{Serialize, de::DeserializeOwned};
-use tokio::{sync::watch, time::Instant};
-use tracing::warn;
+use tokio::sync::watch;
 
-const FIRST_PAUSE: Duration = Duration::from_millis(200);
-const LONGEST_PAUSE: Duration = Duration::from_secs(5);
+use crate::cluster::{Change, changes};
+
 const WRITE_TIMEOUT: Duration = Duration::from_secs(5);
 
 #[derive(Clone)]
@@ -35,26 +34,16 @@ where
     K: Resource + Clone + DeserializeOwned + Debug + Send + Sync + 'static,
 {
     let (seen, receiver) = watch::channel(Seen::Unknown);
-    let name = name.to_owned();
+    let mut changes = changes(api, watcher::Config::default().fields(&format!("metadata.name={name}")));
     tokio::spawn(async move {
-        let mut pause = FIRST_PAUSE;
-        loop {
-            // A resumed watch is silent, so only a new list tells that the API server is back.
-            let started = Instant::now();
-            let mut events = pin!(watch_object(api.clone(), &name));
-            while let Some(event) = events.next().await {
-                match event {
-                    Ok(object) => seen.send_replace(object.map_or(Seen::Missing, Seen::Present)),
-                    Err(cause) => {
-                        warn!(resource = api.resource_url(), name, %cause, "cannot watch; retrying");
-                        break;
-                    }
-                };
-            }
-            seen.send_replace(Seen::Unknown);
-            pause =
-                if started.elapsed() > LONGEST_PAUSE { FIRST_PAUSE } else { LONGEST_PAUSE.min(pause * 2) };
-            tokio::time::sleep(pause).await;
+        while let Some(change) = changes.next().await {
+            let next = match change {
+                Change::Gap => Seen::Unknown,
+                Change::Put(object) => Seen::Present(object),
+                Change::Listed if seen.borrow().present().is_some() => continue,
+                Change::Listed | Change::Removed(_) => Seen::Missing,
+            };
+            seen.send_replace(next);
         }
     });
     receiver

@@ -89,9 +89,13 @@ impl Webhook {
         let (status, cause) = match refusal {
             Refusal::Path => (StatusCode::NOT_FOUND, "path"),
             Refusal::Method => (StatusCode::METHOD_NOT_ALLOWED, "method"),
-            Refusal::Body(BodyError::TooLarge) => (StatusCode::PAYLOAD_TOO_LARGE, "too-large"),
+            Refusal::Body(BodyError::TooLarge) | Refusal::Review(BadReview::TooManyEntries) => {
+                (StatusCode::PAYLOAD_TOO_LARGE, "too-large")
+            }
             Refusal::Body(BodyError::TooSlow) => (StatusCode::REQUEST_TIMEOUT, "too-slow"),
-            Refusal::Body(BodyError::Overloaded) => (StatusCode::SERVICE_UNAVAILABLE, "overloaded"),
+            Refusal::Body(BodyError::Overloaded) | Refusal::Review(BadReview::Busy) => {
+                (StatusCode::SERVICE_UNAVAILABLE, "overloaded")
+            }
             Refusal::Body(BodyError::Broken) | Refusal::Review(_) => (StatusCode::BAD_REQUEST, "bad-review"),
         };
         self.metrics.refused(cause);

@@ -87,26 +87,29 @@ fn send_200_bodies_of_16_mib(server: &Server) {
 #[test]
 fn reviews_of_countless_tiny_fields_stay_within_the_limit() {
     let server = Server::start(&[], &[]);
-    let list = |item: &str| format!("[{}{item}]", format!("{item},").repeat((15 << 20) / (item.len() + 1)));
-    let keys: String = (0..1_400_000).map(|key| format!("\"{key:x}\":\"\",")).collect();
+    let list = |item: &str| format!("[{}{item}]", format!("{item},").repeat(1_500_000));
+    let keys = |count| (0..count).map(|key| format!("\"{key:x}\":\"\",")).collect::<String>();
+    let (countless, plain) = (keys(700_000), String::from_utf8(deployment_review("")).unwrap());
     let in_metadata = r#""name":"web","namespace":"shop"}"#;
     for (before, field) in [
         (in_metadata, format!("\"ownerReferences\":{}", list("{}"))),
         (in_metadata, format!("\"managedFields\":{}", list("{}"))),
         (in_metadata, format!("\"finalizers\":{}", list("\"\""))),
-        (in_metadata, format!("\"labels\":{{{keys}\"last\":\"\"}}")),
+        (in_metadata, format!("\"labels\":{{{countless}\"last\":\"\"}}")),
         ("\"username\"", format!("\"groups\":{}", list("\"\""))),
-        ("\"spec\"", format!("{keys}\"last\":\"\"")),
+        ("\"spec\":{\"revision", format!("{countless}\"last\":\"\"")),
     ] {
-        let plain = String::from_utf8(deployment_review("")).unwrap();
         assert_eq!(plain.matches(before).count(), 1);
         let body = plain.replace(before, &format!("{field},{before}"));
         let caller = server.caller();
         thread::scope(|scope| {
             for _ in 0..2 {
-                scope.spawn(|| caller.post("/mutate?timeout=30s", body.as_bytes()).unwrap());
+                scope.spawn(|| assert_eq!(caller.post("/mutate", body.as_bytes()).unwrap().status, 413));
             }
         });
         assert_within_limit(&server, &field[..20]);
     }
+    let storable = keys(100_000);
+    let labelled = plain.replace(in_metadata, &format!("\"labels\":{{{storable}\"a\":\"\"}},{in_metadata}"));
+    assert!(server.caller().post("/mutate", labelled.as_bytes()).unwrap().stamps());
 }
