@@ -1,0 +1,39 @@
+//! ownerstamp's requests, as the API server's audit log has them.
+
+use std::fs;
+
+use tempfile::TempDir;
+
+use crate::support::*;
+
+pub struct Audit(TempDir);
+
+impl Audit {
+    /// A sandbox whose API server logs each request of ownerstamp's ServiceAccount as it arrives.
+    pub fn sandbox() -> (Audit, Sandbox) {
+        let dir = TempDir::new().unwrap();
+        let policy = json!({
+            "apiVersion": "audit.k8s.io/v1",
+            "kind": "Policy",
+            "omitStages": ["ResponseStarted", "ResponseComplete"],
+            "rules": [{"level": "Metadata", "users": ["system:serviceaccount:ownerstamp:ownerstamp"]}],
+        });
+        fs::write(dir.path().join("policy.json"), policy.to_string()).unwrap();
+        let flags =
+            format!("--audit-policy-file={0}/policy.json --audit-log-path={0}/log", dir.path().display());
+        let setup = Sandbox::private().helm_flags(&["--set=drainSeconds=0"]).apiserver_flags(&flags);
+        (Audit(dir), setup.start())
+    }
+
+    /// How many requests other than watches ownerstamp sent during `work`.
+    pub fn calls_during(&self, work: impl FnOnce()) -> f64 {
+        let calls = || {
+            let log = fs::read_to_string(self.0.path().join("log")).unwrap();
+            assert!(log.contains(r#""verb":"watch""#), "the audit log does not show ownerstamp");
+            log.lines().filter(|line| !line.contains(r#""verb":"watch""#)).count() as f64
+        };
+        let before = calls();
+        work();
+        calls() - before
+    }
+}

@@ -1,0 +1,96 @@
+//! Sending reviews straight to a server, with h2load.
+
+use std::{fs, process::Command};
+
+use base64::{Engine, prelude::BASE64_STANDARD};
+use tempfile::NamedTempFile;
+
+use crate::{
+    SCALE,
+    common::https::{Caller, HOST},
+    contenders::did_the_work,
+    process::Pid,
+    reviews,
+    support::*,
+};
+
+const JSON: &str = "content-type: application/json";
+const CONNECTIONS: usize = 16;
+/// Fewer connections carry large reviews, since ownerstamp refuses more than its budget for bodies.
+const BYTES_IN_FLIGHT: usize = 16 << 20;
+
+pub struct Target {
+    pub address: String,
+    pub ca: String,
+    pub pid: Pid,
+}
+
+impl Target {
+    /// The sandbox's ownerstamp.
+    pub fn of(sandbox: &Sandbox) -> Target {
+        let address = fs::read_to_string(sandbox.dir().join("service-address")).unwrap();
+        Target { address: address.trim().into(), ca: sandbox.stored_ca(), pid: Pid::of(sandbox) }
+    }
+
+    pub fn caller(&self) -> Caller {
+        Caller::new(&self.address, &self.ca, None)
+    }
+
+    /// The response to one review, which has to be allowed.
+    pub fn response(&self, path: &str, review: &Value) -> Value {
+        let ca = file_with(&self.ca);
+        let mut curl = Command::new("curl");
+        curl.args(["--silent", "--show-error", "--fail", "--noproxy", "*", "--cacert"]).arg(ca.path());
+        curl.args(["--connect-to", &format!("::{}", self.address), &format!("https://{HOST}{path}")]);
+        curl.args(["--header", JSON, "--data-binary", "@-"]);
+        let response = run(&mut curl, &review.to_string()).json()["response"].take();
+        assert_eq!(response["allowed"], true, "{response}");
+        response
+    }
+
+    /// The review's object, after the server's patch.
+    pub fn patched(&self, path: &str, review: &Value) -> Value {
+        let response = self.response(path, review);
+        assert_eq!(response["uid"], review["request"]["uid"]);
+        let patch = response["patch"].as_str().unwrap_or_else(|| panic!("no patch in {response}"));
+        let patch: json_patch::Patch =
+            serde_json::from_slice(&BASE64_STANDARD.decode(patch).unwrap()).unwrap();
+        let mut object = review["request"]["object"].clone();
+        json_patch::patch(&mut object, &patch).unwrap();
+        object
+    }
+
+    pub fn check_the_work(&self, path: &str) {
+        let patched = self.patched(path, &reviews::captured());
+        assert!(did_the_work(&patched), "a wrong answer from {path}: {patched}");
+    }
+
+    /// The server's own CPU seconds for one review. Batches grow until one takes a second of its CPU,
+    /// a hundred ticks of the kernel's account, and the shorter ones are the warm-up.
+    pub fn cpu_per_review(&self, path: &str, review: &str) -> f64 {
+        let enough = SCALE.max(0.1);
+        let body = file_with(review);
+        let connections = (BYTES_IN_FLIGHT / review.len()).clamp(1, CONNECTIONS);
+        let url = format!("https://{}{path}?timeout=10s", self.address);
+        let mut requests = 4 * connections;
+        loop {
+            let before = self.pid.cpu_seconds();
+            let mut h2load = Command::new("h2load");
+            h2load.args(["--h1", "--header", JSON, "--data"]).arg(body.path());
+            h2load.args([format!("--clients={connections}"), format!("--requests={requests}")]).arg(&url);
+            let summary = run(&mut h2load, "").success();
+            let used = self.pid.cpu_seconds() - before;
+            assert!(summary.contains(&format!("status codes: {requests} 2xx")), "reviews failed:\n{summary}");
+            if used >= enough {
+                return used / requests as f64;
+            }
+            requests = (requests as f64 * (1.2 * enough / used).min(10.0)) as usize;
+        }
+    }
+}
+
+pub fn file_with(text: &str) -> NamedTempFile {
+    let file = NamedTempFile::new().unwrap();
+    fs::write(&file, text).unwrap();
+    file
+}

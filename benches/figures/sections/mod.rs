@@ -1,0 +1,19 @@
+//! A section is what `scripts/bench NAME` runs.
+
+mod anchors;
+mod cpu;
+mod explain;
+mod latency;
+mod owners;
+mod size;
+mod wide;
+
+pub const ALL: &[(&str, fn())] = &[
+    ("cpu", cpu::run),
+    ("latency", latency::run),
+    ("owners", owners::run),
+    ("wide", wide::run),
+    ("anchors", anchors::run),
+    ("size", size::run),
+    ("explain", explain::run),
+];
