@@ -5,6 +5,7 @@ pub mod anchor;
 pub mod cli;
 pub mod cluster;
 pub mod decide;
+pub mod inventory;
 pub mod kinds;
 pub mod manifests;
 pub mod metrics;

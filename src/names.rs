@@ -28,6 +28,9 @@ pub const LABELS: [&str; 5] = [MANAGED, APP, CREATED_BY, OWNER_KIND, OWNER_NAME]
 /// An Anchor has one label under this prefix for each owner, so that an owner's Anchors can be listed.
 pub const ANCHOR_OWNER_PREFIX: &str = "owner.ownerstamp.io/";
 
+/// Holds an Anchor while `release` makes sure that nothing references it.
+pub const RELEASE_FINALIZER: &str = "ownerstamp.io/release";
+
 // Other tools' keys.
 pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 pub const NAMESPACE_NAME: &str = "kubernetes.io/metadata.name";

@@ -181,6 +181,9 @@ fn bad_input_gets_one_line_with_file_line_and_cause() {
         ("a: [1\nb: 2: 3\n", "bad.yaml:9:"),
         ("apiVersion: v1\nmetadata: {name: a}\n", "bad.yaml:8: the object has no kind"),
         ("apiVersion: v1\nkind: Pod\n", "bad.yaml:8: the object has no metadata.name"),
+        (&WEB.replace("Deployment", "deployment"), "bad.yaml:8: kind deployment is spelled Deployment"),
+        (&WEB.replace("Deployment", "Deployment."), "is not a kind"),
+        (&format!("{WEB}  revisionHistoryLimit: '10'"), "spec.revisionHistoryLimit is not a whole number"),
         ("just text\n", "bad.yaml:8: this is not a Kubernetes object"),
         ("{\"a\":\n 1,,}", "bad.yaml:9:"),
         (

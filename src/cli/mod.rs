@@ -1,9 +1,17 @@
 //! The command line: a file or folder per command.
 
+mod completions;
+mod connection;
 mod explain;
+mod naming;
 mod policy_file;
+mod restamp;
+mod scan;
 mod serve;
+mod shell;
+mod table;
 mod terminal;
+mod tree;
 
 use std::{env, io, path::Path, process::ExitCode};
 
@@ -27,6 +35,16 @@ enum Command {
     Serve(Box<serve::Serve>),
     /// Show what would be stamped on manifests or denied, and why; needs no cluster
     Explain(explain::Explain),
+    /// Find a cluster's leftovers and unprotected objects, each with its cure
+    Scan(scan::Scan),
+    /// Stamp existing objects under today's policy
+    Adopt(restamp::Adopt),
+    /// Take our owner references and labels off objects
+    Release(restamp::Release),
+    /// Show who created an object, what it goes with, and what would go with it
+    Tree(tree::Tree),
+    /// Print a shell's completion script
+    Completions(completions::Completions),
 }
 
 /// Runs the command that the process's arguments name.
@@ -35,6 +53,11 @@ pub fn run() -> ExitCode {
     let result = match Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit()).command {
         Command::Serve(command) => command.run(),
         Command::Explain(command) => command.run(),
+        Command::Scan(command) => command.run(),
+        Command::Adopt(command) => command.run(),
+        Command::Release(command) => command.run(),
+        Command::Tree(command) => command.run(),
+        Command::Completions(command) => command.run(),
     };
     result.unwrap_or_else(|error| {
         if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) {

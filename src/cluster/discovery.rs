@@ -49,6 +49,7 @@ struct GroupName {
 #[serde(default)]
 struct Version {
     version: String,
+    freshness: String,
     resources: Vec<Resource>,
 }
 
@@ -69,8 +70,16 @@ struct ResponseKind {
     kind: String,
 }
 
+pub struct Discovery {
+    pub catalog: Catalog,
+    /// The groups whose aggregated API server does not answer.
+    pub stale: BTreeSet<String>,
+    /// The resource names of kinds that the garbage collector passes over, such as metrics.
+    pub uncollected: BTreeSet<String>,
+}
+
 /// Every kind of stored object that the cluster serves. `is_crd` is asked about names like `widgets.example.com`.
-pub async fn discover(client: &Client, is_crd: impl Fn(&str) -> bool) -> kube::Result<Catalog> {
+pub async fn discover(client: &Client, is_crd: impl Fn(&str) -> bool) -> kube::Result<Discovery> {
     let list = |path| async move {
         let request = http::Request::get(path).header(http::header::ACCEPT, ACCEPT_AGGREGATED_DISCOVERY_V2);
         client.request::<GroupList>(request.body(Vec::new()).map_err(kube::Error::HttpError)?).await
@@ -78,12 +87,18 @@ pub async fn discover(client: &Client, is_crd: impl Fn(&str) -> bool) -> kube::R
     let (core, others, version) = tokio::try_join!(list("/api"), list("/apis"), client.apiserver_version())?;
 
     let mut kinds = BTreeMap::new();
+    let (mut stale, mut uncollected) = (BTreeSet::new(), BTreeSet::new());
     for Group { metadata: GroupName { name: group }, versions } in core.items.into_iter().chain(others.items)
     {
-        for Version { version, resources } in versions {
+        for Version { version, freshness, resources } in versions {
+            if freshness == "Stale" {
+                stale.insert(group.clone());
+            }
             let is_stored = |resource: &Resource| resource.verbs.iter().flatten().any(|verb| verb == "get");
             for resource in resources.into_iter().filter(is_stored) {
                 let name = format!("{}.{group}", resource.resource);
+                let can = |verb: &&str| resource.verbs.iter().flatten().any(|known| known == verb);
+                let is_collected = ["list", "watch", "delete"].iter().all(can);
                 let custom = is_crd(&name);
                 let kind = kinds.entry(name).or_insert_with(|| Kind {
                     group: group.clone(),
@@ -95,12 +110,13 @@ pub async fn discover(client: &Client, is_crd: impl Fn(&str) -> bool) -> kube::R
                     custom,
                 });
                 kind.versions.push(version.clone());
+                uncollected.extend((!is_collected).then(|| kind.resource_name()));
             }
         }
     }
     // Some providers write the minor version as "30+".
     let minor = version.minor.trim_end_matches(|c: char| !c.is_ascii_digit()).parse().unwrap_or(0);
-    Ok(Catalog::new(kinds.into_values(), Some(minor)))
+    Ok(Discovery { catalog: Catalog::new(kinds.into_values(), Some(minor)), stale, uncollected })
 }
 
 /// Returns once there is a catalog.
@@ -138,7 +154,7 @@ async fn refresh(
         loop {
             let names = crds.borrow_and_update().clone();
             match timeout(DEADLINE, discover(&client, |name| names.contains(name))).await {
-                Ok(Ok(found)) => {
+                Ok(Ok(Discovery { catalog: found, .. })) => {
                     _ = catalog.send_if_modified(|known| {
                         **known != found && {
                             *known = Arc::new(found);

@@ -6,7 +6,7 @@ mod metadata;
 mod namespaces;
 mod watch;
 
-pub use discovery::discover;
+pub use discovery::{Discovery, discover};
 pub use metadata::Metadata;
 pub use watch::{Change, changes, in_pages_of};
 
@@ -76,8 +76,12 @@ impl Cluster {
 
 /// An unserved kind or version answers 404 too, but does not name the object.
 pub fn is_gone(error: &kube::Error, resource: &str, name: &str) -> bool {
-    matches!(error, kube::Error::Api(status) if status.code == 404
-        && status.details.as_ref().is_some_and(|details| details.name == name && details.kind == resource))
+    matches!(error, kube::Error::Api(status) if names_missing(status, resource, name))
+}
+
+pub fn names_missing(status: &kube::core::Status, resource: &str, name: &str) -> bool {
+    status.code == 404
+        && status.details.as_ref().is_some_and(|details| details.name == name && details.kind == resource)
 }
 
 /// A failed call in a few words that hold nothing of the response's body, so they can be logged.

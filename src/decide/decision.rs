@@ -26,7 +26,7 @@ pub enum Tie {
 }
 
 /// Only what differs from the object as it was sent. `None` removes a key.
-#[derive(Debug, Default, PartialEq)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub struct Edits {
     pub labels: Vec<(String, Option<String>)>,
     pub annotations: Vec<(String, Option<String>)>,

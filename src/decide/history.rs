@@ -125,9 +125,9 @@ impl Source<'_> {
         match self {
             Self::Annotation => Reason::HistoryFromAnnotation
                 .change(format!("history limit {limit}, from {}", names::HISTORY_LIMIT)),
-            Self::Rule(rule) => {
-                Reason::HistoryFromRule.change(format!("history limit {limit}, from rule {}", rule.name()))
-            }
+            Self::Rule(rule) => Reason::HistoryFromRule
+                .change(format!("history limit {limit}, from rule {}", rule.name()))
+                .by(Some(rule)),
             Self::Juju => {
                 Reason::HistoryForJuju.change(format!("history limit {limit}, as Juju manages this workload"))
             }

@@ -85,12 +85,8 @@ pub(super) fn stamp_admins(context: &Context, fresh: bool, edits: &mut Edits) ->
 pub(super) fn admins<'a>(context: &Context<'a>, side: &Side<'a>) -> BTreeMap<&'a str, &'a str> {
     let mut labels = BTreeMap::new();
     for rule in context.rules(side) {
-        let inherited = rule
-            .labels_from_namespace
-            .iter()
-            .filter_map(|key| Some((key, context.namespace_labels.get(key.as_str())?)));
-        for (key, value) in inherited.chain(rule.labels.iter().map(|(key, value)| (key, value.as_str()))) {
-            labels.entry(key.as_str()).or_insert(value);
+        for (key, value) in rule.labels_in(context.namespace_labels) {
+            labels.entry(key).or_insert(value);
         }
     }
     labels

@@ -3,7 +3,7 @@
 use super::{
     Decision, Need, Note, Reason, Record, Tie,
     context::{Context, Stance},
-    labels,
+    declarations, labels,
     record::Basis,
     references,
     resolve::{Stop, resolve},
@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     anchor, names,
-    object::{Map, OwnerReference},
+    object::{Map, Object, OwnerReference},
     values::{Delay, DeleteWith, OwnerId},
 };
 
@@ -37,6 +37,12 @@ pub(super) fn stamp(
     decision: &mut Decision,
 ) -> Result<bool, Need> {
     let held = references::held(context);
+    if let Some(old) = context.request.old().filter(|_| is_untied(context)) {
+        keep_owner_labels(context, old, reach, decision);
+        decision.notes.extend((!held.is_empty()).then(owner_removed));
+        references::write(context, &[], &mut decision.edits);
+        return Ok(false);
+    }
     let wish = wish::wish(context, &context.new);
     let basis = wish.as_ref().ok().map(|wish| wish.basis.clone());
     let is_changed =
@@ -75,16 +81,11 @@ pub(super) fn stamp(
             decision.tie.as_ref().and_then(|tie| tie.owners().first()),
             &mut decision.edits,
         );
-    } else if let Some(old) = context.request.old().filter(|_| reach != Reach::Remove) {
-        for key in [names::OWNER_KIND, names::OWNER_NAME] {
-            decision.edits.label(object, key, old.label(key));
-        }
+    } else if let Some(old) = context.request.old() {
+        keep_owner_labels(context, old, reach, decision);
     }
     if ours.is_empty() && !held.is_empty() {
-        decision.notes.push(
-            Reason::OwnerRemoved
-                .change("our owner reference is taken off, so it no longer goes with that owner"),
-        );
+        decision.notes.push(owner_removed());
     }
     if resolves || ours != held {
         note_in_record(
@@ -96,6 +97,25 @@ pub(super) fn stamp(
     }
     references::write(context, &ours, &mut decision.edits);
     Ok(!ours.is_empty())
+}
+
+/// `release` sends `adopt: "false"` to take our references off and leave labels and record as they are:
+/// an operator may copy those into a pod template.
+fn is_untied(context: &Context) -> bool {
+    let object = context.new.object;
+    declarations::adopt(object) == Some(Ok(false)) && !object.opts_out()
+}
+
+fn keep_owner_labels(context: &Context, old: &Object, reach: Reach, decision: &mut Decision) {
+    if reach != Reach::Remove {
+        for key in [names::OWNER_KIND, names::OWNER_NAME] {
+            decision.edits.label(context.new.object, key, old.label(key));
+        }
+    }
+}
+
+fn owner_removed() -> Note {
+    Reason::OwnerRemoved.change("our owner reference is taken off, so it no longer goes with that owner")
 }
 
 fn note_in_record(context: &Context, record: &mut Record, basis: Option<Basis>, ours: &[OwnerReference]) {
@@ -147,7 +167,7 @@ fn tie(
     decision: &mut Decision,
 ) -> Result<Option<OwnerReference>, Need> {
     if let Some(note) = refusal(context, wish, record, held) {
-        decision.notes.push(note);
+        decision.notes.push(note.by(wish.rule));
         return Ok(None);
     }
     let (note, reference) = match resolve(context, wish, held) {
@@ -158,7 +178,7 @@ fn tie(
         }
         Err(Stop::Unresolved(cause)) => (unresolved(&cause), None),
     };
-    decision.notes.push(note);
+    decision.notes.push(note.by(wish.rule));
     Ok(reference)
 }
 

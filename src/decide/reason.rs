@@ -2,6 +2,8 @@
 
 use std::{borrow::Cow, fmt};
 
+use crate::policy::Rule;
+
 macro_rules! reasons {
     ($($variant:ident = $code:literal,)+) => {
         #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -76,11 +78,13 @@ pub struct Note {
     pub level: Level,
     pub reason: Reason,
     pub message: Cow<'static, str>,
+    /// The name of the rule that it comes from.
+    pub rule: Option<String>,
 }
 
 impl Reason {
     pub fn at(self, level: Level, message: impl Into<Cow<'static, str>>) -> Note {
-        Note { level, reason: self, message: message.into() }
+        Note { level, reason: self, message: message.into(), rule: None }
     }
 
     pub fn skip(self, message: impl Into<Cow<'static, str>>) -> Note {
@@ -97,6 +101,10 @@ impl Reason {
 }
 
 impl Note {
+    pub(super) fn by(self, rule: Option<&Rule>) -> Self {
+        Self { rule: rule.map(|rule| rule.name().into()), ..self }
+    }
+
     /// The note as audit mode reports it.
     pub(super) fn audited(self) -> Self {
         let verb = match self.level {

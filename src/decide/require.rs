@@ -20,7 +20,10 @@ pub(super) fn check(context: &Context) -> Vec<Note> {
         let would_add =
             rehearsal.as_ref().map(|context| labels::admins(context, &context.new)).unwrap_or_default();
         let mut report = |reason, message| {
-            notes.extend(verdict(require.action, mode, context.is_opted_out(), reason, message))
+            notes.extend(
+                verdict(require.action, mode, context.is_opted_out(), reason, message)
+                    .map(|note| note.by(Some(rule))),
+            )
         };
 
         for (key, pattern) in &require.labels {

@@ -36,7 +36,7 @@ pub(super) fn wish<'a>(context: &Context<'a>, side: &Side<'a>) -> Result<Wish<'a
     }
     let with = match (declared, rule) {
         (_, Some(rule)) => from_rule(context, rule, object).map_err(|cause| {
-            Some(Reason::NoOwner.skip(format!("no owner from rule {}: {cause}", rule.name())))
+            Some(Reason::NoOwner.skip(format!("no owner from rule {}: {cause}", rule.name())).by(Some(rule)))
         })?,
         (Some(DeleteWith::Nothing) | None, _) => {
             return Err(Some(Reason::NoOwner.skip("no owner, as it declares")));

@@ -58,6 +58,7 @@ impl Document<'_> {
                 max_events: usize::MAX,
                 max_nodes: usize::MAX,
                 max_total_scalar_bytes: (self.text.len() * 2).max(64 << 20),
+                max_recorded_anchor_events: 100_000,
                 enforce_alias_anchor_ratio: false,
             },
         };

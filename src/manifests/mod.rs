@@ -75,6 +75,9 @@ fn flatten(place: Place, mut value: Value, manifests: &mut Vec<Manifest>) -> Res
         Some(text) => Ok(text.to_owned()),
     };
     let (kind, api_version) = (text("kind")?, text("apiVersion")?);
+    if !kind.chars().all(|it| it.is_ascii_alphanumeric() || it == '-') {
+        return Err(place.bad(format!("{} is not a kind, such as Deployment", quoted(&kind))));
+    }
     let is_list = kind == "List" || value["metadata"]["name"].is_null();
     let Some(item_kind) = kind.strip_suffix("List").filter(|_| is_list) else {
         check_metadata(&value["metadata"]).map_err(|cause| place.bad(cause))?;

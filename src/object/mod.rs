@@ -34,6 +34,8 @@ pub struct Meta<'a> {
     pub generate_name: Option<Text<'a>>,
     pub namespace: Option<Text<'a>>,
     pub uid: Option<Text<'a>>,
+    pub resource_version: Option<Text<'a>>,
+    pub creation_timestamp: Option<Text<'a>>,
     pub deletion_timestamp: Option<IgnoredAny>,
     pub labels: Map<'a>,
     pub annotations: Map<'a>,

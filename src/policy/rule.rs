@@ -13,6 +13,7 @@ use super::{Action, Limit, Match, Mode, name_path::NamePath};
 use crate::{
     kinds::KindName,
     names,
+    object::Map,
     values::{self, Delay, DeleteWith, Invalid, LabelKey, LabelValue, deserialize_from_str},
 };
 
@@ -66,6 +67,13 @@ impl Rule {
         let identity = serde_json::to_string(&(&self.matcher, &self.delete_with)).unwrap_or_default();
         self.id = RuleId { name: name.into(), digest: values::digest(&identity, 8) };
         Ok(self)
+    }
+
+    /// The labels that it gives in a namespace with these labels. Of two with one key, the first counts.
+    pub fn labels_in<'a>(&'a self, namespace: &'a Map) -> impl Iterator<Item = (&'a str, &'a str)> {
+        let keys = self.labels_from_namespace.iter().map(LabelKey::as_str);
+        let inherited = keys.filter_map(|key| Some((key, namespace.get(key)?)));
+        inherited.chain(self.labels.iter().map(|(key, value)| (key.as_str(), value.as_str())))
     }
 
     pub fn name(&self) -> &str {

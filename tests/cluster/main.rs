@@ -4,6 +4,7 @@
 pub mod common;
 pub mod support;
 
+mod adopt;
 mod anchored_owners;
 mod calls;
 mod certificates;
@@ -28,8 +29,11 @@ mod outage;
 mod pruning;
 mod reasons;
 mod registration;
+mod release;
 mod routes;
 mod rules;
+mod scan;
 mod scope;
+mod tree;
 mod updates;
 mod write_paths;

@@ -17,6 +17,7 @@ use crate::{
 
 pub(super) struct Learned {
     pub catalog: Arc<Catalog>,
+    builtin: Catalog,
     namespaces: HashMap<String, Vec<(String, String)>>,
 }
 
@@ -39,7 +40,18 @@ impl Learned {
         };
         Self {
             catalog: Arc::new(Catalog::offline(defined.chain(guessed))),
+            builtin: Catalog::offline([]),
             namespaces: objects("", "Namespace").map(labelled).collect(),
+        }
+    }
+
+    /// A built-in kind in other letter case would pass for a kind that is never stamped.
+    pub fn check_spelling(&self, kind: &Kind) -> anyhow::Result<()> {
+        let is_meant =
+            |known: &&Arc<Kind>| known.group == kind.group && known.kind.eq_ignore_ascii_case(&kind.kind);
+        match self.builtin.kinds().find(is_meant).filter(|known| known.kind != kind.kind) {
+            Some(known) => anyhow::bail!("kind {} is spelled {}", kind.kind, known.kind),
+            None => Ok(()),
         }
     }
 

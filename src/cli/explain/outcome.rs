@@ -43,12 +43,14 @@ impl Explainer<'_> {
     fn try_explain(&self, manifest: &Manifest) -> anyhow::Result<Outcome> {
         let group = split_api_version(&manifest.api_version).0;
         let kind = self.learned.catalog.get(group, &manifest.kind).context("its kind is unknown")?;
+        self.learned.check_spelling(kind)?;
         let written = Object::parse(&manifest.json).map_err(|_| {
             anyhow::anyhow!(
                 "its metadata has a list or a field of the wrong type; check ownerReferences and finalizers"
             )
         })?;
         let namespace = self.namespace_of(kind, &written)?;
+        self.check_limit(kind, &written)?;
 
         let value = manifest.to_value()?;
         let applied = self.as_applied(kind, &written, &value);
@@ -84,6 +86,15 @@ impl Explainer<'_> {
                 bail!("its namespace is {}, but --namespace says {}", quoted(own), quoted(chosen))
             }
             (own, chosen) => Ok(own.or(chosen).or(Some("default"))),
+        }
+    }
+
+    fn check_limit(&self, kind: &Kind, object: &Object) -> anyhow::Result<()> {
+        match self.policy.history_field(kind).filter(|_| kind.is_workload()).map(|field| field.path()) {
+            Some(path) if object.at(path).is_some() && object.get::<Option<i64>, _>(path).is_none() => {
+                bail!("{} is not a whole number; write it without quotes", path.join("."))
+            }
+            _ => Ok(()),
         }
     }
 

@@ -18,7 +18,11 @@ const ITEM_INDENT: &str = "\n    ";
 impl Format {
     pub(super) fn write(self, object: &Value) -> anyhow::Result<String> {
         Ok(match self {
-            Self::Yaml => serde_saphyr::to_string(object)?,
+            Self::Yaml => {
+                // kubectl cannot read a block scalar that starts with a tab.
+                let options = serde_saphyr::ser_options! { prefer_block_scalars: false };
+                serde_saphyr::to_string_with_options(object, options)?
+            }
             Self::Json => serde_json::to_string_pretty(object)?.replace('\n', ITEM_INDENT),
         })
     }

@@ -154,3 +154,11 @@ fn prune_below_is_raised_only_on_its_own() {
     );
     assert_eq!(after(old.annotated(names::PRUNE_BELOW, "1").with(json!({"spec": {"app": "b"}}))), "1");
 }
+
+#[test]
+fn adopt_false_takes_off_our_references_for_good_and_changes_nothing_else() {
+    let old = tied();
+    let untied = world("").update(&old, &old.object.annotated("ownerstamp.io/adopt", "false"));
+    assert_eq!(untied.object, old.with(json!({"metadata": {"ownerReferences": null}})));
+    assert!(rolled_out(&untied).references().is_empty());
+}

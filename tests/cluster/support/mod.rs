@@ -9,6 +9,7 @@
 mod api;
 mod cli;
 mod collector;
+mod existing;
 mod kubelet;
 mod manifests;
 mod object;

@@ -1,0 +1,113 @@
+//! The write to one object: always a dry run first, which shows whether a webhook is there.
+
+use serde_json::{Value, json};
+
+use super::{Job, Target, Verb, difference::Difference};
+use crate::{
+    inventory::{Failure, Node, Reply},
+    names,
+    object::Object,
+};
+
+/// Each try lost a race to another writer.
+const MOST_TRIES: usize = 8;
+
+#[derive(Default)]
+pub(super) struct Outcome {
+    pub difference: Difference,
+    pub warnings: Vec<String>,
+    /// A webhook should have answered, and none did.
+    pub is_unanswered: bool,
+    pub is_gone: bool,
+    pub stays_tied: bool,
+}
+
+pub(super) async fn despite_conflicts<T>(write: impl AsyncFn() -> Result<T, Failure>) -> Result<T, Failure> {
+    for _ in 1..MOST_TRIES {
+        match write().await {
+            Err(conflict) if conflict.code() == Some(409) => {}
+            result => return result,
+        }
+    }
+    write().await
+}
+
+impl Job<'_> {
+    pub(super) async fn change(&self, target: &Target) -> Result<Outcome, Failure> {
+        match despite_conflicts(async || self.try_change(target).await).await {
+            Err(failure) if failure.is_gone(&target.node.kind, &target.node.name) => {
+                Ok(Outcome { is_gone: true, ..Outcome::default() })
+            }
+            result => result,
+        }
+    }
+
+    async fn try_change(&self, Target { node, relabels }: &Target) -> Result<Outcome, Failure> {
+        let (remote, address) = (&self.survey.remote, node.address());
+        let json = remote.get(address.0, address.1, address.2).await?;
+        let before = Object::parse(&json)?;
+        let field = self.installation.policy.history_field(&node.kind);
+        let outcome = |reply: Reply, is_unanswered| {
+            let after = Object::parse(&reply.body)?;
+            Ok::<_, Failure>(Outcome {
+                difference: Difference::between(&before, &after, field),
+                stays_tied: Node::our_references(&after).next().is_some(),
+                warnings: reply.warnings,
+                is_unanswered,
+                is_gone: false,
+            })
+        };
+        // The webhook consumes the annotation. Without one it would stay on the object.
+        let is_consumed =
+            |reply: &Reply| Object::parse(&reply.body).map(|it| it.annotation(names::ADOPT).is_none());
+        let unmarked = json!({"metadata": {"annotations": {names::ADOPT: null}}});
+
+        let mut patch = self.patch(&before, *relabels);
+        let mut reply = remote.patch(address, &patch, true).await?;
+        let is_answered = is_consumed(&reply)?;
+        if !is_answered {
+            if self.verb != Verb::Release {
+                return Ok(Outcome { is_unanswered: true, ..Outcome::default() });
+            }
+            patch["metadata"]["annotations"][names::ADOPT] = Value::Null;
+            reply = remote.patch(address, &patch, true).await?;
+        }
+        let preview = outcome(reply, !is_answered && self.exemption(node).is_none())?;
+        if !self.options.apply || preview.difference.is_empty() {
+            return Ok(preview);
+        }
+        let reply = remote.patch(address, &patch, false).await?;
+        if is_consumed(&reply)? {
+            outcome(reply, preview.is_unanswered)
+        } else {
+            outcome(remote.patch(address, &unmarked, false).await?, true)
+        }
+    }
+
+    /// A release does by itself what the webhook would, so that it works after an uninstall too.
+    fn patch(&self, object: &Object, relabels: bool) -> Value {
+        let is_adopted = self.verb != Verb::Release;
+        let mut metadata =
+            json!({"uid": object.meta.uid, "annotations": {names::ADOPT: is_adopted.to_string()}});
+        match self.verb {
+            Verb::Adopt { include_opted_out } if include_opted_out && object.opts_out() => {
+                metadata["labels"] = json!({names::MANAGED: null});
+            }
+            Verb::Adopt { .. } => {}
+            Verb::Release => {
+                if relabels {
+                    metadata["labels"] = names::LABELS.iter().map(|key| (*key, Value::Null)).collect();
+                    metadata["labels"][names::MANAGED] = "false".into();
+                }
+                let ours: Vec<_> = Node::our_references(object).collect();
+                if !ours.is_empty() {
+                    let others: Vec<_> = object.references().iter().filter(|it| !ours.contains(it)).collect();
+                    metadata["ownerReferences"] = json!(others);
+                    // The list is written whole, so it must not have changed since it was read.
+                    metadata["resourceVersion"] = json!(object.meta.resource_version);
+                }
+            }
+        }
+        json!({"metadata": metadata})
+    }
+}

@@ -1,0 +1,160 @@
+//! A row for each object as it is done, so that an interrupted run shows how far it came, and then the sums.
+
+use std::{
+    collections::BTreeMap,
+    io::{self, Write},
+    process::ExitCode,
+};
+
+use console::style;
+
+use super::{Job, Target, Verb, anchors::Removal, change::Outcome, select::Selection};
+use crate::{
+    cli::{
+        table::Table,
+        terminal::{counted, safe},
+    },
+    decide::Reason,
+    inventory::{Failure, Graph},
+};
+
+const FAILED: &str = "failed";
+const NO_WEBHOOK: &str = "no webhook answered";
+
+pub(super) struct Report<'a> {
+    job: &'a Job<'a>,
+    selection: &'a Selection,
+    history: Graph,
+    table: Table<4>,
+    results: BTreeMap<&'static str, usize>,
+    revisions: usize,
+    unanswered: usize,
+    troubles: Vec<String>,
+    anchors: Option<usize>,
+}
+
+fn cells(target: &Target, result: &str, changes: String) -> [String; 4] {
+    [target.node.namespace.as_deref().unwrap_or("(none)").into(), target.node.short(), result.into(), changes]
+}
+
+impl Job<'_> {
+    fn done(&self) -> &'static str {
+        match (self.verb, self.options.apply) {
+            (Verb::Adopt { .. }, true) => "adopted",
+            (Verb::Adopt { .. }, false) => "to adopt",
+            (Verb::Release, true) => "released",
+            (Verb::Release, false) => "to release",
+        }
+    }
+}
+
+impl<'a> Report<'a> {
+    pub fn new(job: &'a Job, selection: &'a Selection, history: Graph) -> Self {
+        let widest = selection.targets.iter().map(|target| cells(target, "to release", String::new()));
+        Self {
+            job,
+            selection,
+            history,
+            table: Table::new(["NAMESPACE", "OBJECT", "RESULT", "CHANGES"], widest),
+            results: BTreeMap::new(),
+            revisions: 0,
+            unanswered: 0,
+            troubles: selection.gaps.iter().map(|gap| format!("{}: {}", gap.what, gap.cause)).collect(),
+            anchors: None,
+        }
+    }
+
+    pub fn row(&mut self, target: &Target, result: Result<Outcome, Failure>) -> anyhow::Result<()> {
+        let mut lines = Vec::from_iter(self.results.is_empty().then(|| self.table.head()));
+        let (word, changes, warnings) = match result {
+            Ok(outcome) => {
+                let (word, changes) = self.judge(target, &outcome);
+                (word, changes, outcome.warnings)
+            }
+            Err(failure) => {
+                let cause = failure.survive()?.to_string();
+                self.unanswered +=
+                    usize::from(cause.contains("failed calling webhook") && cause.contains(".ownerstamp.io"));
+                (FAILED, cause, Vec::new())
+            }
+        };
+        *self.results.entry(word).or_default() += 1;
+        if word == FAILED {
+            self.troubles.push(format!("{}: {changes}", target.node.id()));
+        }
+        lines.push(self.table.row(cells(target, word, changes)));
+        // The row already shows the limit that is replaced.
+        let is_news =
+            |it: &&String| it.starts_with("ownerstamp: ") && !it.contains(Reason::HistoryReplaced.code());
+        lines.extend(
+            warnings
+                .iter()
+                .filter(is_news)
+                .map(|it| format!("  {} {}", style("warning:").yellow(), safe(it))),
+        );
+        Ok(self.job.survey.progress.suspend(|| writeln!(io::stdout(), "{}", lines.join("\n")))?)
+    }
+
+    fn judge(&mut self, target: &Target, outcome: &Outcome) -> (&'static str, String) {
+        self.unanswered += usize::from(outcome.is_unanswered);
+        let mut words = outcome.difference.words.clone();
+        if let Some(limit) = outcome.difference.limit {
+            match self.history.with_uid(&target.node.uid).filter(|_| self.history.gaps.is_empty()) {
+                Some(workload) => {
+                    let surplus = self.history.surplus(workload, limit).len();
+                    self.revisions += surplus;
+                    words.insert(1, format!("deletes {}", counted(surplus, "old revision")));
+                }
+                None => words.insert(1, "deletes its history past that".into()),
+            }
+        }
+        match self.job.verb {
+            Verb::Adopt { .. } if outcome.is_unanswered => (FAILED, NO_WEBHOOK.into()),
+            Verb::Release if outcome.stays_tied => (FAILED, "the webhook put our reference back".into()),
+            _ if outcome.is_gone => ("gone", String::new()),
+            _ if words.is_empty() => ("unchanged", String::new()),
+            _ => (self.job.done(), words.join("; ")),
+        }
+    }
+
+    pub fn anchors(&mut self, removal: Removal) {
+        self.anchors = Some(removal.count);
+        self.troubles.extend(removal.troubles);
+    }
+
+    pub fn finish(mut self) -> io::Result<ExitCode> {
+        self.job.survey.progress.finish_and_clear();
+        let (mut out, apply) = (io::stdout().lock(), self.job.options.apply);
+        if !self.results.is_empty() {
+            writeln!(out)?;
+        }
+        for (why, count) in &self.selection.passed {
+            writeln!(out, "{} passed over: {why}", counted(*count, "object"))?;
+        }
+        for gap in self.job.survey.stale_gaps().filter(|_| self.selection.is_whole) {
+            writeln!(out, "{} passed over: {}", gap.what, gap.cause)?;
+        }
+        for trouble in &self.troubles {
+            writeln!(out, "{} {}", style("failed:").red(), safe(trouble))?;
+        }
+        if self.unanswered > 0 {
+            let objects = counted(self.unanswered, "object");
+            writeln!(out, "{NO_WEBHOOK} for {objects}: ownerstamp is not installed, or not ready")?;
+        }
+
+        let changed = self.results.remove(self.job.done()).unwrap_or(0);
+        let mut sums = vec![format!("{changed} {}", self.job.done())];
+        sums.extend(self.results.iter().map(|(word, count)| format!("{count} {word}")));
+        sums.push(match self.anchors {
+            Some(count) => {
+                format!("{} {}", counted(count, "Anchor"), if apply { "removed" } else { "to remove" })
+            }
+            None => format!("{} to go", counted(self.revisions, "old revision")),
+        });
+        writeln!(out, "{}", sums.join(", "))?;
+        if !apply {
+            writeln!(out, "This was a preview; --apply makes the changes.")?;
+        }
+        Ok(ExitCode::from(u8::from(!self.troubles.is_empty())))
+    }
+}

@@ -1,0 +1,178 @@
+//! Which objects a run is about.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use anyhow::bail;
+
+use super::{Job, Options, Verb};
+use crate::{
+    cli::naming::{self, Named},
+    inventory::{Gap, Node, Query, Survey},
+    kinds::Kind,
+    names,
+    object::{Object, opts_out},
+};
+
+/// What the command line names. With neither, it means every kind.
+pub(super) struct Choice {
+    objects: Vec<Named>,
+    kinds: Vec<Arc<Kind>>,
+}
+
+pub(super) struct Target {
+    pub node: Node,
+    /// Whether its labels may change.
+    pub relabels: bool,
+}
+
+#[derive(Default)]
+pub(super) struct Selection {
+    pub targets: Vec<Target>,
+    /// How many objects are passed over, by reason.
+    pub passed: BTreeMap<String, usize>,
+    /// Named objects and kinds that could not be read.
+    pub gaps: Vec<Gap>,
+    /// Whether it is everything in the namespace or the cluster.
+    pub is_whole: bool,
+}
+
+impl Choice {
+    pub fn new(options: &Options, survey: &Survey) -> anyhow::Result<Self> {
+        let mut objects = naming::objects(&options.objects, options.namespace.as_deref(), survey)?;
+        objects.sort_by(|a, b| a.id.cmp(&b.id));
+        objects.dedup_by(|a, b| a.id == b.id);
+        let mut kinds =
+            options.kind.iter().map(|name| survey.catalog.find(name)).collect::<Result<Vec<_>, _>>()?;
+        kinds.sort_by_key(|kind| kind.resource_name());
+        kinds.dedup();
+        Ok(Self { objects, kinds })
+    }
+
+    /// The namespace that holds everything chosen, if one does.
+    pub fn namespace(&self, options: &Options, survey: &Survey) -> Option<String> {
+        match self.objects.first() {
+            Some(first) => first
+                .id
+                .namespace
+                .clone()
+                .filter(|_| self.objects.iter().all(|it| it.id.namespace == first.id.namespace)),
+            None if options.all_namespaces || self.kinds.iter().any(|kind| !kind.namespaced) => None,
+            None => Some(chosen_namespace(options, survey).into()),
+        }
+    }
+
+    pub async fn select(&self, job: &Job<'_>) -> anyhow::Result<Selection> {
+        let (survey, options) = (job.survey, job.options);
+        let is_kind_named = !self.objects.is_empty() || !self.kinds.is_empty();
+        let mut selection =
+            Selection { is_whole: !is_kind_named && options.selector.is_none(), ..Selection::default() };
+        let mut consider = |kind: &Arc<Kind>, object: &Object, _: &str| {
+            let node = Node::new(kind, object);
+            let is_named = !self.objects.is_empty();
+            match job.plan(&node, object, is_named, is_kind_named) {
+                Ok(relabels) => selection.targets.push(Target { node, relabels }),
+                Err(Pass::Told(why)) => *selection.passed.entry(why).or_default() += 1,
+                Err(Pass::Quiet(why)) if is_named => *selection.passed.entry(why.into()).or_default() += 1,
+                Err(Pass::Quiet(_)) => {}
+            }
+        };
+
+        let mut gaps = Vec::new();
+        for Named { kind, id } in &self.objects {
+            match survey.remote.get(kind, id.namespace.as_deref(), &id.name).await {
+                Ok(json) => consider(kind, &Object::parse(&json)?, &json),
+                Err(failure) => gaps.push(Gap::new(id.to_string(), &failure.survive()?)),
+            }
+        }
+        let namespace = (!options.all_namespaces).then(|| chosen_namespace(options, survey));
+        let query = Query { namespace, labels: options.selector.as_deref(), ..Query::default() };
+        let is_concerned =
+            |kind: &&Arc<Kind>| job.verb == Verb::Release || job.installation.policy.intercepts(kind);
+        let unnamed = survey.kinds(namespace).filter(|kind| !is_kind_named && is_concerned(kind));
+        let lists: Vec<_> = self.kinds.iter().chain(unnamed).map(|kind| (kind, query)).collect();
+        if let Some((kind, _)) = lists.first().filter(|_| query.labels.is_some())
+            && let Err(failure) = survey.remote.list(kind, query, |_, _| {}).await
+            && failure.code() == Some(400)
+        {
+            bail!("--selector: {failure}");
+        }
+        gaps.extend(survey.list(lists, consider).await?);
+
+        selection.gaps = gaps;
+        selection.targets.sort_by(|a, b| a.node.order().cmp(&b.node.order()));
+        Ok(selection)
+    }
+}
+
+fn chosen_namespace<'a>(options: &'a Options, survey: &'a Survey) -> &'a str {
+    options.namespace.as_deref().unwrap_or(survey.remote.client.default_namespace())
+}
+
+/// Why an object is passed over.
+enum Pass {
+    /// Nobody expects otherwise, unless they named the object.
+    Quiet(&'static str),
+    Told(String),
+}
+
+impl Job<'_> {
+    /// Whether the object's labels may change, or why it is left alone.
+    fn plan(&self, node: &Node, object: &Object, is_named: bool, is_kind_named: bool) -> Result<bool, Pass> {
+        let may_relabel = !node.kind.custom || is_kind_named;
+        let Verb::Adopt { include_opted_out } = self.verb else {
+            // A label alone may be one that an operator copied.
+            let is_stamped =
+                object.label(names::MANAGED) == Some("true") && object.annotation(names::STAMPED).is_some();
+            let relabels = may_relabel && !object.is_controlled() && (is_stamped || is_named);
+            return match (relabels && self.exemption(node).is_none(), node.is_tied) {
+                (false, false) if is_stamped && !may_relabel && !object.is_controlled() => {
+                    Err(custom(node, "keep their labels"))
+                }
+                (false, false) => Err(Pass::Quiet("nothing of ours is on it")),
+                (relabels, _) => Ok(relabels),
+            };
+        };
+
+        if let Some(why) = self.exemption(node) {
+            return Err(Pass::Quiet(why));
+        }
+        let policy = &self.installation.policy;
+        if object.is_controlled() && !policy.rules.iter().any(|rule| rule.matcher.controlled) {
+            return Err(Pass::Quiet("it belongs to its controller"));
+        }
+        let is_out_of_scope = !policy.covers(&node.kind) && object.annotation(names::DELETE_WITH).is_none();
+        if is_out_of_scope && !is_named {
+            return Err(Pass::Quiet("it declares no owner, and no rule names its kind"));
+        }
+        let namespace_labels = node.namespace.as_deref().and_then(|name| self.installation.labels_of(name));
+        if namespace_labels.is_some_and(|labels| opts_out(&labels)) {
+            Err(Pass::Told("the namespace has opted out".into()))
+        } else if object.opts_out() && !include_opted_out {
+            Err(Pass::Told("opted out or released; --include-opted-out adopts them".into()))
+        } else if may_relabel {
+            Ok(true)
+        } else {
+            Err(custom(node, "are not adopted"))
+        }
+    }
+
+    /// Why no write to this object reaches the webhook, if so.
+    pub(super) fn exemption(&self, node: &Node) -> Option<&'static str> {
+        let installation = &self.installation;
+        if node.is_terminating {
+            Some("it is being deleted")
+        } else if node.namespace.as_deref().is_some_and(|name| installation.settings.excludes(name)) {
+            Some("nothing in its namespace is stamped")
+        } else if node.kind.is_never_stamped()
+            || (installation.policy_gap.is_none() && !installation.policy.intercepts(&node.kind))
+        {
+            Some("its kind is not stamped")
+        } else {
+            None
+        }
+    }
+}
+
+fn custom(node: &Node, fate: &str) -> Pass {
+    Pass::Told(format!("custom resources {fate} unless named: --kind {}", node.kind.resource_name()))
+}

@@ -1,0 +1,127 @@
+//! Ownerless ReplicaSets, and terminated pods that nothing will clear.
+
+use std::collections::{BTreeMap, HashSet};
+
+use k8s_openapi::api::batch::v1::JobCondition;
+
+use super::{Check, Finding, Scene};
+use crate::{
+    cli::terminal::counted,
+    inventory::{Detail, Failure, Gap, Graph, Index, Node, Query},
+    object::Object,
+};
+
+const TERMINATED: &str = "status.phase!=Pending,status.phase!=Running,status.phase!=Unknown";
+
+#[derive(Default)]
+pub(super) struct Notes {
+    ownerless: Vec<Index>,
+    /// The pods that nobody has said to keep.
+    pods: HashSet<Index>,
+    /// Finished Jobs that neither a time to live nor an owner will remove.
+    lasting_jobs: HashSet<Index>,
+}
+
+impl Notes {
+    pub fn note(&mut self, index: Index, node: &Node, object: &Object) {
+        if object.keep_marker().is_some() {
+            return;
+        }
+        match (&*node.kind.group, &*node.kind.kind) {
+            ("apps", "ReplicaSet") if node.references.is_empty() => self.ownerless.push(index),
+            ("", "Pod") => _ = self.pods.insert(index),
+            ("batch", "Job") if node.references.is_empty() && lasts(object) => {
+                _ = self.lasting_jobs.insert(index)
+            }
+            _ => {}
+        }
+    }
+
+    /// An operator may read a terminated pod's result, or run it again once it is gone.
+    fn is_abandoned(&self, graph: &Graph, pod: Index) -> bool {
+        let is_done_with = |owner: Index| {
+            let kind = &graph[owner].kind;
+            let replaces_pods = kind.is("apps", "ReplicaSet")
+                || kind.is("apps", "DaemonSet")
+                || kind.is("", "ReplicationController");
+            replaces_pods || self.lasting_jobs.contains(&owner)
+        };
+        self.pods.contains(&pod)
+            && graph[pod].references.iter().all(|it| graph.with_uid(&it.uid).is_some_and(is_done_with))
+    }
+}
+
+fn lasts(job: &Object) -> bool {
+    let conditions: Vec<JobCondition> = job.get(&["status", "conditions"]).unwrap_or_default();
+    conditions.iter().any(|it| matches!(&*it.type_, "Complete" | "Failed") && it.status == "True")
+        && job.at(&["spec", "ttlSecondsAfterFinished"]).is_none()
+}
+
+pub(super) async fn find(
+    scene: &Scene<'_>,
+    graph: &Graph,
+    notes: Notes,
+    gaps: &mut Vec<Gap>,
+) -> Result<Vec<Finding>, Failure> {
+    let mut findings: Vec<_> =
+        notes.ownerless.iter().filter_map(|index| ownerless(scene, graph, *index)).collect();
+    if notes.pods.is_empty() {
+        return Ok(findings);
+    }
+    let query =
+        Query { namespace: scene.options.namespace.as_deref(), fields: Some(TERMINATED), ..Query::default() };
+    let mut piles = BTreeMap::<_, Vec<_>>::new();
+    let keep = |_: &_, pod: &Object, _: &str| {
+        let pod = pod.meta.uid.as_ref().and_then(|uid| graph.with_uid(uid));
+        if let Some(pod) = pod.filter(|pod| notes.is_abandoned(graph, *pod)) {
+            piles.entry(graph[pod].namespace.as_deref()).or_default().push(pod);
+        }
+    };
+    gaps.extend(
+        scene.survey.list(scene.survey.catalog.get("", "Pod").map(|kind| (kind, query)), keep).await?,
+    );
+
+    let anchored: HashSet<_> =
+        graph.anchors().flat_map(|it| graph[it].anchor()).flat_map(|(spec, _)| &spec.owners).collect();
+    for (namespace, pile) in piles.into_iter().filter(|(_, pile)| pile.len() >= scene.options.pod_pile) {
+        for &pod in &pile {
+            let owns = !graph.dependents(pod).is_empty() || anchored.contains(&graph[pod].id());
+            let also = if owns { ", and other objects go with it" } else { "" };
+            let reason = format!("one of {} in its namespace{also}", counted(pile.len(), "terminated pod"));
+            // The selector spares a running pod that has taken the name since.
+            let selector = format!("metadata.name={},{TERMINATED}", graph[pod].name);
+            let words = ["delete", "pods", "--field-selector", &selector, "--interactive"];
+            let cure = scene.shell.kubectl(&words[..if owns { 5 } else { 4 }], namespace);
+            findings.push(Check::TerminatedPod.finds(pod, reason, cure));
+        }
+    }
+    Ok(findings)
+}
+
+fn ownerless(scene: &Scene, graph: &Graph, index: Index) -> Option<Finding> {
+    let node = &graph[index];
+    let Detail::Revision { number, pods } = node.detail else { return None };
+    let (reason, words) = match (pods, number) {
+        (0, _) => {
+            let selector = format!("metadata.name={},status.replicas=0", node.name);
+            (
+                "it has no owner and no pods".into(),
+                ["replicasets".into(), "--field-selector".into(), selector].to_vec(),
+            )
+        }
+        // One that was written by hand and runs pods is a workload like any other.
+        (_, None) => return None,
+        (_, Some(_)) => {
+            let pods = counted(usize::try_from(pods).ok()?, "pod");
+            let reason =
+                format!("its Deployment has left it running {pods}; creating that again takes it back");
+            (reason, ["--interactive".into(), node.short()].to_vec())
+        }
+    };
+    let words: Vec<_> = ["delete"].into_iter().chain(words.iter().map(String::as_str)).collect();
+    Some(Check::OwnerlessReplicaSet.finds(
+        index,
+        reason,
+        scene.shell.kubectl(&words, node.namespace.as_deref()),
+    ))
+}

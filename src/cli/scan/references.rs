@@ -1,0 +1,92 @@
+//! Owner references that the garbage collector does not act on.
+
+use std::time::Duration;
+
+use serde_json::json;
+
+use super::{Check, Finding, Scene};
+use crate::{
+    inventory::{Failure, Graph, Index, Node, Sighting},
+    kinds::split_api_version,
+    object::OwnerReference,
+    values::OwnerId,
+};
+
+/// Time for the garbage collector to deal with an owner that has only just gone.
+const GRACE: Duration = Duration::from_secs(3);
+
+enum Doubt {
+    Missing(OwnerId),
+    Unreachable(&'static str),
+}
+
+fn doubt(graph: &Graph, node: &Node, reference: &OwnerReference) -> Option<Doubt> {
+    match graph.target(node, reference) {
+        Err(cause) => Some(Doubt::Unreachable(cause)),
+        Ok(id) if graph.named(&id).is_some_and(|owner| *graph[owner].uid == reference.uid) => None,
+        Ok(id) => Some(Doubt::Missing(id)),
+    }
+}
+
+pub(super) async fn find(
+    scene: &Scene<'_>,
+    graph: &Graph,
+    in_scope: &[bool],
+) -> Result<Vec<Finding>, Failure> {
+    let doubts = |index: Index| graph[index].references.iter().map(move |it| doubt(graph, &graph[index], it));
+    let missing = |index| {
+        doubts(index).filter_map(|it| if let Some(Doubt::Missing(id)) = it { Some(id) } else { None })
+    };
+    let is_doubted = |index: &Index| in_scope[*index] && doubts(*index).any(|doubt| doubt.is_some());
+    let doubted: Vec<_> = (0..graph.nodes.len()).filter(is_doubted).collect();
+    if doubted.is_empty() {
+        return Ok(Vec::new());
+    }
+    let seen = scene.survey.look_up(doubted.iter().copied().flat_map(missing)).await?;
+    let later = scene.survey.discover_again().await?;
+
+    let finding = |index: Index| {
+        let node = &graph[index];
+        let (mut reasons, mut removals) = (Vec::new(), Vec::new());
+        for (place, (reference, doubt)) in node.references.iter().zip(doubts(index)).enumerate() {
+            let owner = format!("{} {}", reference.kind, reference.name);
+            let (group, version) = split_api_version(&reference.api_version);
+            reasons.push(match doubt {
+                None => continue,
+                // With one owner unknown, taking off the others' references could get the object deleted.
+                Some(Doubt::Missing(id)) => match seen.get(&id)? {
+                    Sighting::Here { uid, .. } if *uid == reference.uid => continue,
+                    _ => format!("its owner {owner} is gone, but the garbage collector has not acted"),
+                },
+                Some(Doubt::Unreachable(cause)) => {
+                    let serves = |catalog: &crate::kinds::Catalog| {
+                        catalog
+                            .get(group, &reference.kind)
+                            .is_some_and(|it| it.versions.iter().any(|served| served == version))
+                    };
+                    let is_stale =
+                        later.stale.contains(group) || scene.survey.stale.iter().any(|it| it == group);
+                    if is_stale || serves(&later.catalog) != serves(&scene.survey.catalog) {
+                        return None;
+                    }
+                    format!("it can never go with {owner} ({}): {cause}", reference.api_version)
+                }
+            });
+            let path = format!("/metadata/ownerReferences/{place}");
+            removals.push([
+                json!({"op": "test", "path": format!("{path}/uid"), "value": reference.uid}),
+                json!({"op": "remove", "path": path}),
+            ]);
+        }
+        let patch = json!(removals.into_iter().rev().flatten().collect::<Vec<_>>()).to_string();
+        let cure = scene
+            .shell
+            .kubectl(&["patch", &node.short(), "--type", "json", "-p", &patch], node.namespace.as_deref());
+        (!reasons.is_empty()).then(|| Check::BrokenReference.finds(index, reasons.join("; "), cure))
+    };
+    let findings: Vec<_> = doubted.into_iter().filter_map(finding).collect();
+    if findings.iter().any(|it| missing(it.object).next().is_some()) {
+        tokio::time::sleep(GRACE).await;
+    }
+    Ok(findings)
+}

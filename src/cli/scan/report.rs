@@ -1,0 +1,273 @@
+//! A scan's result as tables, names or JSON.
+
+use std::{
+    collections::{BTreeMap, HashMap, HashSet},
+    io::{self, Write},
+    rc::Rc,
+};
+
+use console::style;
+use serde::{Serialize, Serializer};
+
+use super::{
+    ANY, DENIED, Finding, Format, NOT_SCANNED, Scene,
+    trial::{Action, Effect},
+};
+use crate::{
+    cli::{
+        naming::Identity,
+        table::Table,
+        terminal::{counted, safe, tell},
+    },
+    inventory::{Gap, Graph, Index},
+};
+
+const NONE: &str = "(none)";
+
+pub(super) struct Report<'a> {
+    pub scene: &'a Scene<'a>,
+    pub graph: Graph,
+    pub findings: Vec<Finding>,
+    pub effects: Vec<Effect>,
+    /// The team labels that objects have of their own.
+    pub teams: HashMap<Index, Rc<str>>,
+    pub gaps: Vec<Gap>,
+    pub advice: Option<&'static str>,
+}
+
+#[derive(Default, Serialize)]
+struct Totals {
+    checks: BTreeMap<String, usize>,
+    namespaces: BTreeMap<String, usize>,
+    teams: BTreeMap<String, usize>,
+}
+
+impl Report<'_> {
+    /// Whether it holds what a value of `--fail-on` names.
+    pub fn has(&self, what: &str) -> bool {
+        match what {
+            ANY => !self.findings.is_empty() || self.has(DENIED),
+            DENIED => self.effects.iter().any(|effect| effect.action == Action::Deny),
+            NOT_SCANNED => !self.gaps.is_empty(),
+            check => self.findings.iter().any(|finding| finding.check.code() == check),
+        }
+    }
+
+    pub fn write(&self, out: &mut impl Write) -> io::Result<()> {
+        match self.scene.options.output {
+            Some(Format::Json) => self.write_json(out)?,
+            Some(Format::Name) => self.write_names(out)?,
+            None => {
+                self.write_findings(out)?;
+                self.write_rules(out)?;
+                self.write_gaps(out)?;
+                self.write_totals(out)?;
+            }
+        }
+        out.flush()
+    }
+
+    fn namespace(&self, object: Index) -> &str {
+        self.graph[object].namespace.as_deref().unwrap_or(NONE)
+    }
+
+    fn team(&self, object: Index) -> Option<String> {
+        let controller = |index: &Index| self.graph.with_uid(&self.graph[*index].controller()?.uid);
+        // A pod, its ReplicaSet, its Deployment and that one's operator; references can form a ring.
+        let mut chain = std::iter::successors(Some(object), controller).take(4);
+        chain.find_map(|index| self.teams.get(&index)).map(ToString::to_string).or_else(|| {
+            let labels = self.scene.namespace_labels(&self.graph[object])?;
+            labels.get(&self.scene.options.team_label).map(Into::into)
+        })
+    }
+
+    fn totals(&self) -> Totals {
+        let mut totals = Totals::default();
+        for finding in &self.findings {
+            *totals.checks.entry(finding.check.code().into()).or_default() += 1;
+            *totals.namespaces.entry(self.namespace(finding.object).into()).or_default() += 1;
+            *totals.teams.entry(self.team(finding.object).unwrap_or(NONE.into())).or_default() += 1;
+        }
+        totals
+    }
+
+    /// With `--policy`, each rule's effects in the policy's order, and then those of no rule.
+    fn rules(&self) -> Vec<(Option<&str>, Vec<&Effect>)> {
+        let mut by_rule = HashMap::<_, Vec<_>>::new();
+        self.effects
+            .iter()
+            .for_each(|effect| by_rule.entry(effect.rule.as_deref()).or_default().push(effect));
+        let rules = self.scene.installation.policy.rules.iter().map(|rule| Some(rule.name())).chain([None]);
+        let rules = rules.filter(|_| self.scene.options.policy.is_some());
+        rules.map(|rule| (rule, by_rule.remove(&rule).unwrap_or_default())).collect()
+    }
+
+    fn write_findings(&self, out: &mut impl Write) -> io::Result<()> {
+        for findings in self.findings.chunk_by(|a, b| a.check == b.check) {
+            let check = findings[0].check;
+            let heading = format!("{}: {} [{}]", check.title(), findings.len(), check.code());
+            let row = |it: &Finding| {
+                [self.namespace(it.object).into(), self.graph[it.object].short(), it.reason.clone()]
+            };
+            let table = Table::new(["NAMESPACE", "OBJECT", "REASON"], findings.iter().map(row));
+            writeln!(out, "{}\n{}", style(heading).bold(), table.head())?;
+            for alike in findings.chunk_by(|a, b| a.cure == b.cure) {
+                alike.iter().try_for_each(|finding| writeln!(out, "{}", table.row(row(finding))))?;
+                writeln!(out, "  cure: {}", style(&alike[0].cure).green())?;
+            }
+            writeln!(out)?;
+        }
+        Ok(())
+    }
+
+    fn write_rules(&self, out: &mut impl Write) -> io::Result<()> {
+        for (rule, effects) in self.rules() {
+            let name = rule.map_or("Outside the rules".into(), |name| format!("Rule {name}"));
+            let objects = effects.iter().map(|effect| effect.object).collect::<HashSet<_>>().len();
+            writeln!(out, "{}", style(format!("{name}: {}", counted(objects, "object"))).bold())?;
+            let row = |it: &Effect| {
+                let action = format!("{:?}", it.action).to_lowercase();
+                [self.namespace(it.object).into(), self.graph[it.object].short(), action, it.what.clone()]
+            };
+            if !effects.is_empty() {
+                let table =
+                    Table::new(["NAMESPACE", "OBJECT", "WOULD", "WHAT"], effects.iter().copied().map(row));
+                writeln!(out, "{}", table.head())?;
+                effects.iter().try_for_each(|effect| writeln!(out, "{}", table.row(row(effect))))?;
+            }
+            writeln!(out)?;
+        }
+        Ok(())
+    }
+
+    fn write_gaps(&self, out: &mut impl Write) -> io::Result<()> {
+        if self.gaps.is_empty() {
+            return Ok(());
+        }
+        writeln!(
+            out,
+            "{}",
+            style(format!("Not scanned: {} [{NOT_SCANNED}]", self.gaps.len())).yellow().bold()
+        )?;
+        write_table(out, ["WHAT", "CAUSE"], self.gaps.iter().map(|gap| [gap.what.clone(), gap.cause.clone()]))
+    }
+
+    fn write_totals(&self, out: &mut impl Write) -> io::Result<()> {
+        if self.findings.iter().any(|finding| finding.cure.contains(" adopt --apply ")) {
+            self.advice.iter().try_for_each(|advice| writeln!(out, "{advice}\n"))?;
+        }
+        let Totals { namespaces, teams, .. } = self.totals();
+        for (title, totals) in
+            [("NAMESPACE", namespaces), ("TEAM", teams)].iter().filter(|it| !it.1.is_empty())
+        {
+            write_table(
+                out,
+                [title, "FINDINGS"],
+                totals.iter().map(|(name, sum)| [name.clone(), sum.to_string()]),
+            )?;
+        }
+        writeln!(
+            out,
+            "{} in {}",
+            counted(self.findings.len(), "finding"),
+            counted(self.graph.nodes.len(), "object")
+        )
+    }
+
+    fn write_names(&self, out: &mut impl Write) -> io::Result<()> {
+        self.gaps.iter().for_each(|gap| tell(format_args!("not scanned: {}: {}", gap.what, gap.cause)));
+        let mut written = HashSet::new();
+        for finding in self.findings.iter().filter(|finding| written.insert(finding.object)) {
+            // Without its namespace, a name could lead kubectl to a namesake.
+            let node = &self.graph[finding.object];
+            let namespace = node.namespace.as_ref().filter(|_| self.scene.options.namespace.is_none());
+            writeln!(
+                out,
+                "{}{}",
+                namespace.map(|name| format!("{name}/")).unwrap_or_default(),
+                safe(&node.short())
+            )?;
+        }
+        Ok(())
+    }
+
+    fn write_json(&self, out: &mut impl Write) -> io::Result<()> {
+        #[derive(Serialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Whole<'a, F, R> {
+            findings: F,
+            rules: Vec<R>,
+            not_scanned: &'a [Gap],
+            scanned: usize,
+            totals: Totals,
+        }
+        #[derive(Serialize)]
+        struct Found<'a> {
+            check: &'a str,
+            #[serde(flatten)]
+            object: Identity<'a>,
+            team: Option<String>,
+            reason: &'a str,
+            cure: &'a str,
+        }
+        #[derive(Serialize)]
+        struct Rule<'a, E> {
+            name: Option<&'a str>,
+            effects: E,
+        }
+        #[derive(Serialize)]
+        struct Would<'a> {
+            would: Action,
+            #[serde(flatten)]
+            object: Identity<'a>,
+            what: &'a str,
+        }
+
+        let identity = |index: Index| Identity::from(&self.graph[index]);
+        let findings = self.findings.iter().map(|Finding { check, object, reason, cure }| Found {
+            check: check.code(),
+            object: identity(*object),
+            team: self.team(*object),
+            reason,
+            cure,
+        });
+        let rules = self.rules().into_iter().map(|(name, effects)| {
+            let effects = effects.into_iter().map(|it| Would {
+                would: it.action,
+                object: identity(it.object),
+                what: &it.what,
+            });
+            Rule { name, effects: Streamed(effects) }
+        });
+        let (not_scanned, scanned) = (&*self.gaps, self.graph.nodes.len());
+        let whole = Whole {
+            findings: Streamed(findings),
+            rules: rules.collect(),
+            not_scanned,
+            scanned,
+            totals: self.totals(),
+        };
+        serde_json::to_writer_pretty(&mut *out, &whole)?;
+        writeln!(out)
+    }
+}
+
+fn write_table(
+    out: &mut impl Write,
+    titles: [&'static str; 2],
+    mut rows: impl Iterator<Item = [String; 2]> + Clone,
+) -> io::Result<()> {
+    let table = Table::new(titles, rows.clone());
+    writeln!(out, "{}", table.head())?;
+    rows.try_for_each(|row| writeln!(out, "{}", table.row(row)))?;
+    writeln!(out)
+}
+
+/// A JSON array whose items are made as they are written.
+struct Streamed<I>(I);
+
+impl<I: Iterator<Item: Serialize> + Clone> Serialize for Streamed<I> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(self.0.clone())
+    }
+}

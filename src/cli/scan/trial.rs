@@ -1,0 +1,131 @@
+//! What the policy would do to an object that exists.
+
+use std::sync::Arc;
+
+use serde::Serialize;
+
+use super::Scene;
+use crate::{
+    decide::{Decision, Facts, Level, Note, Reason, User},
+    inventory::{Index, Node},
+    names,
+    object::{Map, Object},
+    policy::Subject,
+    rehearsal::Rehearsal,
+};
+
+/// The decision that `adopt` would get.
+pub(super) struct Adoption<'a> {
+    rehearsal: Rehearsal<'a>,
+    catalog: &'a Arc<crate::kinds::Catalog>,
+    namespace_labels: Arc<Map<'static>>,
+    pub decision: Decision,
+}
+
+pub(super) struct Effect {
+    pub object: Index,
+    /// `None` for the policy's own settings, and for what the object declares.
+    pub rule: Option<String>,
+    pub action: Action,
+    pub what: String,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub(super) enum Action {
+    Stamp,
+    Tie,
+    Skip,
+    Warn,
+    Deny,
+}
+
+impl<'a> Adoption<'a> {
+    /// `None` for an object that the policy has no say over.
+    pub fn of(
+        scene: &Scene<'a>,
+        node: &'a Node,
+        object: &'a Object,
+        json: &str,
+        namespace_labels: Arc<Map<'static>>,
+    ) -> Option<Self> {
+        let (policy, settings) = (&scene.installation.policy, &scene.installation.settings);
+        if !policy.covers(&node.kind) && object.annotation(names::DELETE_WITH).is_none() {
+            return None;
+        }
+        let user = User { name: object.annotation(names::CREATOR).unwrap_or(""), pod: None };
+        let rehearsal =
+            Rehearsal { policy, settings, kind: &node.kind, namespace: node.namespace.as_deref(), user };
+        let mut adoption = Self {
+            rehearsal,
+            catalog: &scene.survey.catalog,
+            namespace_labels,
+            decision: Decision::default(),
+        };
+
+        let mut adopted = Object::parse(json).ok()?;
+        let annotations = object.meta.annotations.iter().chain([(names::ADOPT, "true")]);
+        adopted.meta.annotations =
+            annotations.map(|(key, value)| (key.into(), value.into())).collect::<Map>();
+        adoption.decision = adoption.rehearsal.mutate(&adopted, Some(object), &mut adoption.facts());
+        // The annotation was never on the object, so there is nothing to consume.
+        adoption.decision.edits.annotations.retain(|(key, _)| key != names::ADOPT);
+        Some(adoption)
+    }
+
+    /// What adopting would stamp, and what the checks would say if it were then created again.
+    pub fn effects(&self, index: Index, object: &Object, json: &str) -> Vec<Effect> {
+        let mut checked = Decision { edits: self.decision.edits.clone(), ..Decision::default() };
+        let validated = serde_json::from_str(json)
+            .map_err(Into::into)
+            .and_then(|value| self.rehearsal.validate(value, object, &mut checked, &mut self.facts()));
+        let effect = |rule, action, what| Effect { object: index, rule, action, what };
+
+        let of_note = |note: &Note, when: &str| {
+            let action = match (note.level, note.reason) {
+                (_, Reason::HistoryReplaced | Reason::Labelled | Reason::PutBack) => return None,
+                (Level::Skip, _) if note.rule.is_none() => return None,
+                (Level::Skip, _) => Action::Skip,
+                (Level::Change, Reason::OwnerDeclared | Reason::OwnerFromRule) => Action::Tie,
+                (Level::Change, _) => Action::Stamp,
+                (Level::Warn, _) => Action::Warn,
+                (Level::Deny, _) => Action::Deny,
+            };
+            Some(effect(note.rule.clone(), action, format!("{when}{note}")))
+        };
+        let mut effects: Vec<_> = self.decision.notes.iter().filter_map(|note| of_note(note, "")).collect();
+        effects.extend(checked.notes.iter().filter_map(|note| of_note(note, "if created again: ")));
+        if validated.is_err() {
+            effects.push(effect(None, Action::Skip, "it is nested too deeply to try the checks on".into()));
+        }
+        for (key, value) in
+            self.decision.edits.labels.iter().filter(|(key, _)| !key.starts_with(names::PREFIX))
+        {
+            let what = format!("label {key}={}", value.as_deref().unwrap_or(""));
+            effects.push(effect(self.rule_behind(key, object), Action::Stamp, what));
+        }
+        effects
+    }
+
+    fn rule_behind(&self, label: &str, object: &Object) -> Option<String> {
+        let subject = Subject {
+            kind: self.rehearsal.kind,
+            namespace: self.rehearsal.namespace,
+            namespace_labels: &self.namespace_labels,
+            labels: &object.meta.labels,
+            creator: object.annotation(names::CREATOR),
+            controlled: object.is_controlled(),
+        };
+        let mut matching = self.rehearsal.policy.rules.iter().filter(|rule| rule.matcher.matches(&subject));
+        let rule =
+            matching.find(|rule| rule.labels_in(&self.namespace_labels).any(|(key, _)| key == label))?;
+        Some(rule.name().into())
+    }
+
+    fn facts(&self) -> Facts {
+        Facts {
+            namespace: Some(Ok(Arc::clone(&self.namespace_labels))),
+            ..Facts::new(Arc::clone(self.catalog))
+        }
+    }
+}

@@ -1,0 +1,123 @@
+//! The tree, as text or JSON.
+
+use std::io::{self, Write};
+
+use console::style;
+use serde::Serialize;
+
+use super::owners::Ties;
+use crate::{
+    cli::{
+        naming::Identity,
+        terminal::{counted, safe},
+    },
+    inventory::{Fate, Gap, Index, Link},
+};
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Drawing<'a> {
+    object: Row<'a>,
+    created_by: Option<String>,
+    goes_with: Vec<Row<'a>>,
+    dependents: Vec<Row<'a>>,
+    not_read: Vec<Gap>,
+}
+
+#[derive(Serialize)]
+struct Row<'a> {
+    title: String,
+    #[serde(flatten)]
+    identity: Option<Identity<'a>>,
+    depth: usize,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    fate: Option<Fate>,
+    notes: Vec<String>,
+}
+
+impl<'a> Drawing<'a> {
+    pub fn new(
+        ties: &Ties<'a>,
+        root: Index,
+        created_by: Option<String>,
+        links: Vec<Link>,
+        not_read: Vec<Gap>,
+    ) -> Self {
+        let graph = ties.graph;
+        let row = |index: Option<Index>, title, depth, fate, notes: Vec<String>| Row {
+            title,
+            identity: index.map(|index| Identity::from(&graph[index])),
+            depth,
+            fate,
+            notes: index.and_then(|index| ties.terms(index)).into_iter().chain(notes).collect(),
+        };
+        let mut path = vec![root];
+        let dependent = |Link { index, depth, fate, why }| {
+            path.truncate(depth);
+            let node = &graph[index];
+            let reference =
+                path.last().and_then(|owner| node.references.iter().find(|it| *it.uid == *graph[*owner].uid));
+            path.push(index);
+            let notes = reference.map(|it| ties.how(index, it)).into_iter().chain(why).collect();
+            row(Some(index), node.id().to_string(), depth, Some(fate), notes)
+        };
+        Self {
+            object: row(Some(root), graph[root].id().to_string(), 0, None, Vec::new()),
+            created_by,
+            goes_with: ties
+                .owners(root)
+                .into_iter()
+                .map(|it| row(it.index, it.name, it.depth, None, it.notes))
+                .collect(),
+            dependents: links.into_iter().map(dependent).collect(),
+            not_read,
+        }
+    }
+
+    pub fn write(&self, out: &mut impl Write) -> io::Result<()> {
+        writeln!(out, "{}", style(self.object.text()).bold())?;
+        writeln!(out, "Created by: {}", safe(self.created_by.as_deref().unwrap_or("not recorded")))?;
+
+        writeln!(out, "\nIt goes with{}", if self.goes_with.is_empty() { " nothing" } else { ":" })?;
+        branches(out, &self.goes_with)?;
+
+        let going = self.dependents.iter().filter(|row| row.fate == Some(Fate::Goes)).count();
+        let colon = if self.dependents.is_empty() { "" } else { ":" };
+        writeln!(out, "\n{} would go with it{colon}", counted(going, "object"))?;
+        branches(out, &self.dependents)?;
+
+        if !self.not_read.is_empty() {
+            writeln!(out, "\n{}", style("More may go, as these could not be read:").yellow())?;
+        }
+        self.not_read.iter().try_for_each(|gap| writeln!(out, "  {}: {}", gap.what, safe(&gap.cause)))
+    }
+}
+
+impl Row<'_> {
+    fn text(&self) -> String {
+        let stays = if self.fate == Some(Fate::Stays) {
+            style("  STAYS").yellow().to_string()
+        } else {
+            String::new()
+        };
+        let notes =
+            if self.notes.is_empty() { String::new() } else { format!("  ({})", self.notes.join("; ")) };
+        format!("{}{stays}{}", safe(&self.title), style(safe(&notes)).dim())
+    }
+}
+
+fn branches(out: &mut impl Write, rows: &[Row]) -> io::Result<()> {
+    // Read backwards, a row is its parent's last unless one of its depth has come since a shallower one.
+    let (mut is_last, mut seen) = (Vec::new(), Vec::new());
+    for row in rows.iter().rev() {
+        seen.resize(row.depth + 1, false);
+        is_last.push(!std::mem::replace(&mut seen[row.depth], true));
+    }
+    let mut trunk = Vec::new();
+    for (row, is_last) in rows.iter().zip(is_last.into_iter().rev()) {
+        trunk.truncate(row.depth - 1);
+        writeln!(out, "{}{}{}", trunk.concat(), if is_last { "└─ " } else { "├─ " }, row.text())?;
+        trunk.push(if is_last { "   " } else { "│  " });
+    }
+    Ok(())
+}

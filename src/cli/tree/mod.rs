@@ -1,0 +1,112 @@
+//! `ownerstamp tree`.
+
+mod draw;
+mod owners;
+
+use std::{collections::HashMap, io::Write, process::ExitCode};
+
+use anyhow::{Context, bail};
+use clap::{Args, ValueEnum};
+
+use super::{
+    connection::Connection,
+    naming::{self, Named, not_empty},
+    terminal,
+};
+use crate::{
+    decide::Record,
+    inventory::{Failure, Gap, Graph, Installation, Node, Query, Survey},
+    names,
+    object::Object,
+};
+
+const EXAMPLES: &str = "\
+It only reads. What would go is what `kubectl delete` sets off, once every delay is over.
+
+Examples:
+  # What would go with this Deployment?
+  ownerstamp tree deploy/argo-ui -n kubeflow
+
+  # Why would this route be deleted, and who created it?
+  ownerstamp tree virtualservice/argo-ui -n kubeflow";
+
+#[derive(Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Tree {
+    /// The object: KIND/NAME, NAMESPACE/KIND/NAME or KIND NAME
+    #[arg(value_name = "KIND/NAME", required = true, num_args = 1..=2)]
+    object: Vec<String>,
+    /// The object's namespace [default: the context's]
+    #[arg(short, long, value_name = "NAME", value_parser = not_empty)]
+    namespace: Option<String>,
+    /// Print JSON
+    #[arg(short, long, value_name = "FORMAT", ignore_case = true)]
+    output: Option<Format>,
+    #[command(flatten)]
+    connection: Connection,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Format {
+    Json,
+}
+
+impl Tree {
+    pub fn run(self) -> anyhow::Result<ExitCode> {
+        self.connection.run(async |survey| {
+            let [Named { kind, id }] = &naming::objects(&self.object, self.namespace.as_deref(), survey)?[..]
+            else {
+                bail!("name one object");
+            };
+            let json = survey.remote.get(kind, id.namespace.as_deref(), &id.name).await?;
+            let creator = Object::parse(&json)?.annotation(names::CREATOR).map(String::from);
+
+            let (namespace, mut gaps) = reach(survey, id.namespace.as_deref()).await?;
+            let installation = Installation::read(survey, namespace).await?;
+            let query = |kind| Query { namespace, whole: Node::is_anchor(kind), ..Query::default() };
+            let lists = survey.kinds(namespace).map(|kind| (kind, query(kind)));
+            let mut records = HashMap::new();
+            let graph = Graph::read(survey, lists, |index, node, object, _| {
+                records
+                    .extend(node.is_tied.then(|| Record::of(object)).flatten().map(|record| (index, record)));
+            })
+            .await?;
+            let root =
+                graph.named(id).with_context(|| format!("{id} is not in any list that could be read"))?;
+            gaps.extend(
+                graph.gaps.iter().cloned().chain(survey.stale_gaps()).chain(installation.policy_gap.clone()),
+            );
+
+            let ties = owners::Ties { graph: &graph, records };
+            let drawing = draw::Drawing::new(&ties, root, creator, graph.fallout(root, &installation), gaps);
+            survey.progress.finish_and_clear();
+            let mut out = terminal::stdout();
+            match self.output {
+                Some(Format::Json) => writeln!(out, "{}", serde_json::to_string_pretty(&drawing)?)?,
+                None => drawing.write(&mut out)?,
+            }
+            out.flush()?;
+            Ok(ExitCode::SUCCESS)
+        })
+    }
+}
+
+/// The namespace to read, or `None` for the whole cluster. Only Anchors carry a deletion across a
+/// namespace's border, so it is enough to read one that none of them crosses.
+async fn reach<'a>(survey: &Survey, home: Option<&'a str>) -> Result<(Option<&'a str>, Vec<Gap>), Failure> {
+    if home.is_none() {
+        return Ok((None, Vec::new()));
+    }
+    let anchors = survey.kinds(None).filter(|kind| Node::is_anchor(kind));
+    let mut is_crossed = false;
+    let note = |kind: &_, object: &Object, _: &str| {
+        let node = Node::new(kind, object);
+        let mut owners = node.anchor().into_iter().flat_map(|(spec, _)| &spec.owners);
+        is_crossed |=
+            owners.any(|owner| (owner.namespace.as_deref() == home) != (node.namespace.as_deref() == home));
+    };
+    let gaps =
+        survey.list(anchors.map(|kind| (kind, Query { whole: true, ..Query::default() })), note).await?;
+    let elsewhere = |gap: Gap| Gap { what: format!("{} outside the namespace", gap.what), ..gap };
+    Ok((home.filter(|_| !is_crossed), gaps.into_iter().map(elsewhere).collect()))
+}

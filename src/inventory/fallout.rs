@@ -1,0 +1,162 @@
+//! What goes when one object is deleted.
+
+use std::collections::{HashMap, HashSet};
+
+use serde::Serialize;
+
+use super::{Graph, Index, Installation, Node};
+use crate::{
+    anchor::{self, AnchorSpec, AnchorStatus, State},
+    kinds::Kind,
+    object::OwnerReference,
+    values::OwnerId,
+};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Fate {
+    Goes,
+    Stays,
+}
+
+/// An object that depends on one that goes.
+pub struct Link {
+    pub index: Index,
+    /// 1 for those that depend on the deleted object itself.
+    pub depth: usize,
+    pub fate: Fate,
+    /// Why it stays, or why it goes where no reference says so.
+    pub why: Option<String>,
+}
+
+struct Fallout<'a> {
+    graph: &'a Graph,
+    installation: &'a Installation,
+    anchors_of: HashMap<Index, Vec<Index>>,
+    gone: HashSet<Index>,
+}
+
+impl Graph {
+    /// Everything that a background delete of `root` reaches, depth first and each object once.
+    pub fn fallout(&self, root: Index, installation: &Installation) -> Vec<Link> {
+        let mut anchors_of = HashMap::<_, Vec<_>>::new();
+        for index in self.anchors() {
+            let owners = self[index].anchor().into_iter().flat_map(|(spec, _)| &spec.owners);
+            owners
+                .filter_map(|id| self.named(id))
+                .for_each(|owner| anchors_of.entry(owner).or_default().push(index));
+        }
+        let mut fallout = Fallout { graph: self, installation, anchors_of, gone: HashSet::from([root]) };
+        let mut pending = vec![root];
+        while let Some(owner) = pending.pop() {
+            for (index, regardless) in fallout.reached_by(owner) {
+                if (regardless.is_some() || fallout.keeper(index).is_none()) && fallout.gone.insert(index) {
+                    pending.push(index);
+                }
+            }
+        }
+        fallout.links(root)
+    }
+}
+
+impl Fallout<'_> {
+    fn links(&self, root: Index) -> Vec<Link> {
+        let (mut links, mut shown) = (Vec::new(), HashSet::new());
+        let mut pending = vec![(root, 0, None)];
+        while let Some((index, depth, regardless)) = pending.pop() {
+            if !shown.insert(index) {
+                continue;
+            }
+            if self.gone.contains(&index) {
+                pending.extend(
+                    self.reached_by(index).into_iter().rev().map(|(next, why)| (next, depth + 1, why)),
+                );
+                links.push(Link { index, depth, fate: Fate::Goes, why: regardless.map(Into::into) });
+            } else {
+                links.push(Link { index, depth, fate: Fate::Stays, why: self.keeper(index) });
+            }
+        }
+        links.split_off(1)
+    }
+
+    /// The objects that depend on `owner`, each with a reason where it goes whatever else owns it.
+    fn reached_by(&self, owner: Index) -> Vec<(Index, Option<&'static str>)> {
+        let (graph, node) = (self.graph, &self.graph[owner]);
+        let all = |why, is_reached: &dyn Fn(&Node) -> bool| {
+            let mut reached =
+                Vec::from_iter((0..graph.nodes.len()).filter(|index| is_reached(&graph[*index])));
+            reached.sort_by_key(|index| graph[*index].order());
+            reached.into_iter().map(|index| (index, Some(why))).collect()
+        };
+        let mut reached = match (&*node.kind.group, &*node.kind.kind) {
+            ("", "Namespace") => all("in the namespace", &|it| it.namespace.as_ref() == Some(&node.name)),
+            ("apiextensions.k8s.io", "CustomResourceDefinition") => {
+                all("of this kind", &|it| it.kind.resource_name() == *node.name)
+            }
+            ("", "Service") => {
+                let endpoints = graph.named(&OwnerId { kind: "Endpoints".into(), ..node.id() });
+                Vec::from_iter(endpoints.map(|index| (index, Some("the Service's endpoints"))))
+            }
+            _ => Vec::new(),
+        };
+        if !self.orphans(node) {
+            let anchors = self.anchors_of.get(&owner).into_iter().flatten();
+            reached.extend(graph.dependents(owner).iter().chain(anchors).map(|index| (*index, None)));
+        }
+        reached
+    }
+
+    /// An Anchor that goes with its CRD keeps its dependents, by its finalizer.
+    fn orphans(&self, node: &Node) -> bool {
+        let definitions = || Kind::guess("apiextensions.k8s.io", "v1", "CustomResourceDefinition", false);
+        let definition = || self.graph.named(&OwnerId::new(&definitions(), None, &node.kind.resource_name()));
+        node.anchor().is_some() && definition().is_some_and(|index| self.gone.contains(&index))
+    }
+
+    /// What keeps an object, given all that has gone so far.
+    fn keeper(&self, index: Index) -> Option<String> {
+        let node = &self.graph[index];
+        match node.anchor() {
+            Some((spec, status)) => self.anchor_keeper(node, spec, status),
+            None => node.references.iter().find_map(|reference| self.reference_keeper(node, reference)),
+        }
+    }
+
+    fn reference_keeper(&self, node: &Node, reference: &OwnerReference) -> Option<String> {
+        match self.graph.target(node, reference) {
+            Err(cause) => {
+                Some(format!("kept by its reference to {} {}: {cause}", reference.kind, reference.name))
+            }
+            Ok(owner) => match self.graph.with_uid(&reference.uid) {
+                Some(index) => (!self.gone.contains(&index)).then(|| format!("kept by {owner}")),
+                None => self.unseen(&owner),
+            },
+        }
+    }
+
+    fn anchor_keeper(&self, node: &Node, spec: &AnchorSpec, status: &AnchorStatus) -> Option<String> {
+        if status.state == State::Waiting {
+            return Some("it is Waiting, and only a Bound Anchor goes".into());
+        }
+        let holder = spec.owners.iter().find_map(|owner| match self.graph.named(owner) {
+            Some(index) if self.gone.contains(&index) => None,
+            Some(index) => spec.is_held_by(self.graph[index].prune_below).then(|| format!("kept by {owner}")),
+            None => self.unseen(owner),
+        });
+        // With the policy unknown, the safe thing to show is that it goes.
+        let Installation { is_installed, policy, policy_gap, .. } = self.installation;
+        let namespace = node.namespace.as_deref();
+        let labels = namespace.and_then(|name| self.installation.labels_of(name)).unwrap_or_default();
+        let hold = match (is_installed, policy_gap) {
+            (false, _) => Some("ownerstamp is not installed"),
+            (true, None) => anchor::hold(spec, namespace, &labels, policy),
+            (true, Some(_)) => None,
+        };
+        holder.or(hold.map(Into::into))
+    }
+
+    /// An owner that is not in the graph is gone, unless its kind was not read.
+    fn unseen(&self, owner: &OwnerId) -> Option<String> {
+        (!self.graph.would_hold(owner)).then(|| format!("kept by {owner}, if that exists"))
+    }
+}

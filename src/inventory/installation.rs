@@ -1,0 +1,117 @@
+//! The policy and the settings of the ownerstamp that runs in a cluster, and its namespaces' labels.
+
+use std::{collections::HashMap, sync::Arc};
+
+use k8s_openapi::api::{admissionregistration::v1::MutatingWebhook, core::v1::Container};
+
+use super::{Failure, Gap, Query, Survey};
+use crate::{
+    kinds::Kind,
+    object::{Map, Object},
+    policy::Policy,
+    settings::Settings,
+};
+
+/// The chart gives this name to its webhook configurations, its ConfigMap and its Deployment.
+const NAME: &str = "ownerstamp";
+
+#[derive(Default)]
+pub struct Installation {
+    pub is_installed: bool,
+    /// The defaults stand in where nothing is installed, or it cannot be read.
+    pub policy: Policy,
+    pub settings: Settings,
+    /// Why the installed policy is not known.
+    pub policy_gap: Option<Gap>,
+    /// `None` where they cannot be read.
+    namespaces: Option<HashMap<String, Namespace>>,
+}
+
+struct Namespace {
+    labels: Arc<Map<'static>>,
+    is_terminating: bool,
+}
+
+impl Installation {
+    /// Reads the labels of one namespace, which has to exist, or with `None` of all.
+    pub async fn read(survey: &Survey, namespace: Option<&str>) -> Result<Self, Failure> {
+        let mut installation = Self::default();
+        let (policy, namespaces) =
+            tokio::join!(installation.read_policy(survey), namespaces(survey, namespace));
+        if let Err(failure) = policy {
+            installation.policy_gap = Some(Gap::new("the installed policy", &failure.survive()?));
+        }
+        installation.namespaces = match namespaces {
+            Err(failure) if failure.code() == Some(403) => None,
+            namespaces => Some(namespaces?),
+        };
+        Ok(installation)
+    }
+
+    /// `None` for a namespace that is being deleted, or is newer than this reading.
+    pub fn labels_of(&self, namespace: &str) -> Option<Arc<Map<'static>>> {
+        let Some(namespaces) = &self.namespaces else { return Some(Arc::default()) };
+        namespaces.get(namespace).filter(|it| !it.is_terminating).map(|it| Arc::clone(&it.labels))
+    }
+
+    pub fn namespace_gap(&self) -> Option<Gap> {
+        let gap = || Gap { what: "namespaces' labels and opt-outs".into(), cause: "forbidden".into() };
+        self.namespaces.is_none().then(gap)
+    }
+
+    async fn read_policy(&mut self, survey: &Survey) -> Result<(), Failure> {
+        // The Anchors' CRDs outlive an installation, but there is none without them.
+        self.is_installed = survey.catalog.get(crate::names::GROUP, "Anchor").is_some();
+        if !self.is_installed {
+            return Ok(());
+        }
+        let hooks = Kind::guess("admissionregistration.k8s.io", "v1", "MutatingWebhookConfiguration", false);
+        let hooks = match survey.remote.get(&hooks, None, NAME).await {
+            Err(failure) if failure.is_gone(&hooks, NAME) => {
+                self.is_installed = false;
+                return Ok(());
+            }
+            hooks => hooks?,
+        };
+        let hooks: Vec<MutatingWebhook> = Object::parse(&hooks)?.get(&["webhooks"]).unwrap_or_default();
+        if let Some(service) = hooks.into_iter().find_map(|hook| hook.client_config.service) {
+            self.settings.namespace = service.namespace;
+        }
+
+        let get = async |group, kind| {
+            survey
+                .remote
+                .get(&Kind::guess(group, "v1", kind, true), Some(&self.settings.namespace), NAME)
+                .await
+        };
+        let (deployment, config) = tokio::try_join!(get("apps", "Deployment"), get("", "ConfigMap"))?;
+        let containers: Option<Vec<Container>> =
+            Object::parse(&deployment)?.get(&["spec", "template", "spec", "containers"]);
+        for argument in containers.into_iter().flatten().flat_map(|container| container.args).flatten() {
+            match argument.split_once('=') {
+                Some(("--owner-kind", kind)) => self.settings.owner_kinds.extend(kind.parse()),
+                Some(("--exclude-namespace", name)) => self.settings.excluded_namespaces.push(name.into()),
+                _ => {}
+            }
+        }
+        let text: String = Object::parse(&config)?.get(&["data", "policy.yaml"]).unwrap_or_default();
+        self.policy =
+            Policy::parse("policy.yaml", text.as_bytes()).map_err(|it| Failure::Other(it.to_string()))?;
+        Ok(())
+    }
+}
+
+async fn namespaces(survey: &Survey, only: Option<&str>) -> Result<HashMap<String, Namespace>, Failure> {
+    let kind = Kind::guess("", "v1", "Namespace", false);
+    let mut namespaces = HashMap::new();
+    let mut keep = |object: &Object, _: &str| {
+        let labels = object.meta.labels.iter().map(|(key, value)| (key.into(), value.into())).collect();
+        let namespace = Namespace { labels: Arc::new(labels), is_terminating: object.is_terminating() };
+        namespaces.insert(object.name().to_owned(), namespace);
+    };
+    match only {
+        Some(name) => keep(&Object::parse(&survey.remote.get(&kind, None, name).await?)?, ""),
+        None => survey.remote.list(&kind, Query::default(), keep).await?,
+    }
+    Ok(namespaces)
+}

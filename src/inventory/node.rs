@@ -1,0 +1,102 @@
+//! The little that is kept of each object.
+
+use std::sync::Arc;
+
+use super::{Workload, history};
+use crate::{
+    anchor::{AnchorSpec, AnchorStatus},
+    decide::{Record, prune_below},
+    kinds::Kind,
+    names,
+    object::{Object, OwnerReference},
+    values::OwnerId,
+};
+
+#[derive(Clone)]
+pub struct Node {
+    pub kind: Arc<Kind>,
+    pub namespace: Option<Box<str>>,
+    pub name: Box<str>,
+    pub uid: Box<str>,
+    pub version: Box<str>,
+    pub references: Box<[OwnerReference]>,
+    pub is_terminating: bool,
+    /// It has a reference of ours.
+    pub is_tied: bool,
+    pub prune_below: Option<i64>,
+    pub detail: Detail,
+}
+
+#[derive(Clone)]
+pub enum Detail {
+    None,
+    Anchor(Box<(AnchorSpec, AnchorStatus)>),
+    Workload(Box<Workload>),
+    /// A ReplicaSet or a ControllerRevision.
+    Revision {
+        number: Option<i64>,
+        pods: i64,
+    },
+    Pod {
+        revision: Box<str>,
+    },
+}
+
+impl Node {
+    pub fn is_anchor(kind: &Kind) -> bool {
+        kind.group == names::GROUP
+    }
+
+    /// Whether the detail of this kind stands outside its metadata.
+    pub fn needs_whole(kind: &Kind) -> bool {
+        Self::is_anchor(kind) || history::is_revision(kind) || kind.is_workload()
+    }
+
+    pub fn new(kind: &Arc<Kind>, object: &Object) -> Self {
+        let meta = &object.meta;
+        let anchor = || Some((object.get(&["spec"])?, object.get(&["status"]).unwrap_or_default()));
+        let detail = if Self::is_anchor(kind) {
+            anchor().map(Box::new).map(Detail::Anchor)
+        } else {
+            history::detail(kind, object)
+        };
+        Self {
+            kind: Arc::clone(kind),
+            namespace: meta.namespace.as_deref().map(Into::into),
+            name: object.name().into(),
+            uid: meta.uid.as_deref().unwrap_or("").into(),
+            version: meta.resource_version.as_deref().unwrap_or("").into(),
+            references: object.references().into(),
+            is_terminating: object.is_terminating(),
+            is_tied: Self::our_references(object).next().is_some(),
+            prune_below: prune_below(object.annotation(names::PRUNE_BELOW)),
+            detail: detail.unwrap_or(Detail::None),
+        }
+    }
+
+    pub fn our_references<'a>(object: &'a Object) -> impl Iterator<Item = &'a OwnerReference> {
+        let record = object.references().first().and_then(|_| Record::of(object)).unwrap_or_default();
+        object.references().iter().filter(move |reference| record.claims(reference))
+    }
+
+    pub fn id(&self) -> OwnerId {
+        OwnerId::new(&self.kind, self.namespace.as_deref(), &self.name)
+    }
+
+    pub fn address(&self) -> (&Kind, Option<&str>, &str) {
+        (&self.kind, self.namespace.as_deref(), &self.name)
+    }
+
+    /// The order in which objects are shown.
+    pub fn order(&self) -> impl Ord + use<'_> {
+        (&self.namespace, &self.kind.kind, &self.kind.group, &self.name)
+    }
+
+    pub fn controller(&self) -> Option<&OwnerReference> {
+        self.references.iter().find(|reference| reference.controller == Some(true))
+    }
+
+    pub fn anchor(&self) -> Option<&(AnchorSpec, AnchorStatus)> {
+        if let Detail::Anchor(anchor) = &self.detail { Some(anchor) } else { None }
+    }
+}

@@ -1,0 +1,88 @@
+//! Lists, read a page at a time.
+
+use std::{borrow::Cow, collections::HashSet};
+
+use serde::Deserialize;
+use serde_json::value::RawValue;
+
+use super::{
+    Failure, Remote,
+    remote::{JSON, METADATA_LIST, collection_path, encode},
+};
+use crate::{kinds::Kind, object::Object};
+
+/// The first page shows how large the objects are, and later ones are sized to about this.
+const PAGE_BYTES: usize = 2 << 20;
+const FIRST_PAGE: usize = 100;
+const LARGEST_PAGE: usize = 2500;
+const MOST_RESTARTS: usize = 3;
+
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Query<'a> {
+    /// `None` for all.
+    pub namespace: Option<&'a str>,
+    pub labels: Option<&'a str>,
+    pub fields: Option<&'a str>,
+    /// Whole objects, where the metadata will not do.
+    pub whole: bool,
+}
+
+#[derive(Deserialize)]
+struct Page<'a> {
+    #[serde(borrow, default)]
+    metadata: PageMeta<'a>,
+    items: Option<Vec<&'a RawValue>>,
+}
+
+#[derive(Default, Deserialize)]
+struct PageMeta<'a> {
+    #[serde(borrow, default, rename = "continue")]
+    next: Cow<'a, str>,
+}
+
+impl Remote {
+    /// Hands over each object once, with its JSON, even where the list has to start again.
+    pub async fn list(
+        &self,
+        kind: &Kind,
+        query: Query<'_>,
+        mut each: impl FnMut(&Object, &str),
+    ) -> Result<(), Failure> {
+        let mut path = collection_path(kind, query.namespace) + "?";
+        for (key, selector) in [("labelSelector", query.labels), ("fieldSelector", query.fields)] {
+            path.extend(selector.map(|selector| format!("{key}={}&", encode(selector))));
+        }
+        let (mut limit, mut token, mut restarts) = (FIRST_PAGE, String::new(), 0);
+        let mut seen = HashSet::new();
+        loop {
+            let from = if token.is_empty() { String::new() } else { format!("&continue={}", encode(&token)) };
+            let accept = if query.whole { JSON } else { METADATA_LIST };
+            let body = match self.read(&format!("{path}limit={limit}{from}"), accept).await {
+                // The snapshot has expired. The API server offers a token to go on in a newer one.
+                Err(Failure::Refused(status)) if status.code == 410 && restarts < MOST_RESTARTS => {
+                    token = status.metadata.and_then(|offer| offer.continue_).unwrap_or_default();
+                    restarts += 1;
+                    continue;
+                }
+                body => body?,
+            };
+            let page: Page = serde_json::from_str(&body)?;
+            let items = page.items.unwrap_or_default();
+            for json in &items {
+                let object = Object::parse(json.get())?;
+                if seen.insert(format!(
+                    "{}/{}",
+                    object.meta.namespace.as_deref().unwrap_or(""),
+                    object.name()
+                )) {
+                    each(&object, json.get());
+                }
+            }
+            if page.metadata.next.is_empty() {
+                return Ok(());
+            }
+            token = page.metadata.next.into_owned();
+            limit = (PAGE_BYTES * items.len() / body.len()).clamp(10, LARGEST_PAGE);
+        }
+    }
+}

@@ -1,0 +1,216 @@
+//! Calls to the API server, each with a deadline, and failures in words for the person at the terminal.
+
+use std::{error::Error, fmt::Write, time::Duration};
+
+use http::{Method, header};
+use kube::{Client, core::Status};
+use serde_json::Value;
+use tokio::time::{sleep, timeout};
+
+use crate::{kinds::Kind, values::quoted};
+
+pub(super) const JSON: &str = "application/json";
+pub(super) const METADATA: &str =
+    "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
+pub(super) const METADATA_LIST: &str =
+    "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
+
+/// The API server answers 429 when it is busy, and while it warms up for a new kind.
+const PAUSES_WHEN_BUSY_MS: [u64; 6] = [100, 400, 1000, 2000, 4000, 8000];
+
+pub struct Remote {
+    pub client: Client,
+    /// The API server's URL, for messages.
+    pub server: String,
+    pub deadline: Duration,
+}
+
+pub struct Reply {
+    pub body: String,
+    pub warnings: Vec<String>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Failure {
+    /// Every other call would fail too.
+    #[error("{0}")]
+    Fatal(String),
+    #[error("{}", .0.message)]
+    Refused(Box<Status>),
+    #[error("{0}")]
+    Other(String),
+}
+
+impl Failure {
+    pub fn code(&self) -> Option<u16> {
+        if let Self::Refused(status) = self { Some(status.code) } else { None }
+    }
+
+    /// An unserved kind answers 404 too, but does not name the object.
+    pub fn is_gone(&self, kind: &Kind, name: &str) -> bool {
+        matches!(self, Self::Refused(status) if crate::cluster::names_missing(status, &kind.plural, name))
+    }
+
+    /// The failure, unless it has to end the command.
+    pub fn survive(self) -> Result<Self, Self> {
+        if matches!(self, Self::Fatal(_)) { Err(self) } else { Ok(self) }
+    }
+}
+
+impl From<serde_json::Error> for Failure {
+    /// The error's own text could quote the object.
+    fn from(_: serde_json::Error) -> Self {
+        Self::Other("the API server's answer could not be read".into())
+    }
+}
+
+impl Remote {
+    pub async fn get(&self, kind: &Kind, namespace: Option<&str>, name: &str) -> Result<String, Failure> {
+        self.read(&object_path(kind, namespace, name)?, JSON).await
+    }
+
+    /// A JSON merge patch.
+    pub async fn patch(
+        &self,
+        (kind, namespace, name): (&Kind, Option<&str>, &str),
+        patch: &Value,
+        is_dry_run: bool,
+    ) -> Result<Reply, Failure> {
+        let dry_run = if is_dry_run { "&dryRun=All" } else { "" };
+        let path = format!("{}?fieldManager=ownerstamp{dry_run}", object_path(kind, namespace, name)?);
+        self.call(Method::PATCH, &path, JSON, Some(("application/merge-patch+json", patch))).await
+    }
+
+    /// Deletes this very object and keeps its dependents. No command deletes in any other way.
+    pub async fn delete_orphaning(
+        &self,
+        (kind, namespace, name): (&Kind, Option<&str>, &str),
+        uid: &str,
+    ) -> Result<Reply, Failure> {
+        let options = serde_json::json!({"propagationPolicy": "Orphan", "preconditions": {"uid": uid}});
+        self.call(Method::DELETE, &object_path(kind, namespace, name)?, JSON, Some((JSON, &options))).await
+    }
+
+    pub(super) async fn read(&self, path: &str, accept: &str) -> Result<String, Failure> {
+        Ok(self.call(Method::GET, path, accept, None).await?.body)
+    }
+
+    async fn call(
+        &self,
+        method: Method,
+        path: &str,
+        accept: &str,
+        body: Option<(&str, &Value)>,
+    ) -> Result<Reply, Failure> {
+        let mut pauses = PAUSES_WHEN_BUSY_MS.into_iter();
+        loop {
+            let mut request =
+                http::Request::builder().method(&method).uri(path).header(header::ACCEPT, accept);
+            if let Some((content_type, _)) = body {
+                request = request.header(header::CONTENT_TYPE, content_type);
+            }
+            let bytes = body.map(|(_, body)| body.to_string().into_bytes()).unwrap_or_default();
+            match (self.within_deadline(self.exchange(request, bytes)).await, pauses.next()) {
+                (Err(busy), Some(pause)) if busy.code() == Some(429) => {
+                    sleep(Duration::from_millis(pause)).await
+                }
+                (result, _) => return result,
+            }
+        }
+    }
+
+    async fn exchange(&self, request: http::request::Builder, body: Vec<u8>) -> kube::Result<Reply> {
+        let request = request.body(body.into()).map_err(kube::Error::HttpError)?;
+        let (head, body) = self.client.send(request).await?.into_parts();
+        let body = String::from_utf8(body.collect_bytes().await?.into()).map_err(kube::Error::FromUtf8)?;
+        if !head.status.is_success() {
+            let mut status: Status = serde_json::from_str(&body).unwrap_or_default();
+            status.code = head.status.as_u16();
+            if status.message.is_empty() {
+                status.message = format!("the API server answered {}", head.status);
+            }
+            return Err(kube::Error::Api(status.into()));
+        }
+        let warnings =
+            head.headers.get_all(header::WARNING).iter().filter_map(|warning| {
+                serde_json::from_slice(warning.as_bytes().strip_prefix(b"299 - ")?).ok()
+            });
+        Ok(Reply { body, warnings: warnings.collect() })
+    }
+
+    pub(super) async fn within_deadline<T>(
+        &self,
+        call: impl Future<Output = kube::Result<T>>,
+    ) -> Result<T, Failure> {
+        let server = &self.server;
+        match timeout(self.deadline, call).await {
+            Ok(Ok(answer)) => Ok(answer),
+            Ok(Err(kube::Error::Api(status))) if status.code == 401 => Err(Failure::Fatal(format!(
+                "{server} does not accept your credentials (401); they may have expired, so log in again"
+            ))),
+            Ok(Err(kube::Error::Api(status))) => Err(Failure::Refused(status)),
+            Ok(Err(kube::Error::SerdeError(error))) => Err(error.into()),
+            Ok(Err(error @ kube::Error::Auth(_))) => Err(Failure::Fatal(Self::describe(&error))),
+            Ok(Err(error)) => {
+                Err(Failure::Fatal(format!("cannot reach {server}: {}", Self::describe(&error))))
+            }
+            Err(_) => Err(Failure::Other(format!("{server} did not answer within {:?}", self.deadline))),
+        }
+    }
+
+    /// The cause alone, without the layers that passed it on.
+    pub fn describe(error: &kube::Error) -> String {
+        match error {
+            // Its own text holds the plugin's standard output, where a token may stand.
+            kube::Error::Auth(kube::client::AuthError::AuthExecRun { out, .. }) => {
+                let said = String::from_utf8_lossy(&out.stderr);
+                format!("the kubeconfig's credential plugin failed ({}) {}", out.status, said.trim())
+                    .trim()
+                    .into()
+            }
+            kube::Error::Auth(cause) => format!("cannot get credentials: {cause}"),
+            _ => {
+                let causes = std::iter::successors(Some(error as &dyn Error), |&cause| cause.source());
+                causes.last().map(ToString::to_string).unwrap_or_default()
+            }
+        }
+    }
+}
+
+pub(super) fn collection_path(kind: &Kind, namespace: Option<&str>) -> String {
+    let root = if kind.group.is_empty() { "api" } else { "apis" };
+    let place = namespace.filter(|_| kind.namespaced).map(|name| format!("namespaces/{}/", encode(name)));
+    format!("/{root}/{}/{}{}", kind.api_version(), place.unwrap_or_default(), kind.plural)
+}
+
+pub(super) fn object_path(kind: &Kind, namespace: Option<&str>, name: &str) -> Result<String, Failure> {
+    // These would address a collection or a subresource.
+    if matches!(name, "" | "." | "..") || name.contains('/') {
+        return Err(Failure::Other(format!("{} is not an object's name", quoted(name))));
+    }
+    Ok(format!("{}/{}", collection_path(kind, namespace), encode(name)))
+}
+
+pub(super) fn encode(text: &str) -> String {
+    text.bytes().fold(String::new(), |mut encoded, byte| {
+        let is_plain = byte.is_ascii_alphanumeric() || b"-._".contains(&byte);
+        let _ = if is_plain { encoded.write_char(byte.into()) } else { write!(encoded, "%{byte:02X}") };
+        encoded
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_stays_one_segment_of_the_path() {
+        let role = Kind::guess("rbac.authorization.k8s.io", "v1", "Role", true);
+        let path = |name| object_path(&role, Some("n"), name).ok();
+        assert_eq!(
+            path("a?b #").unwrap(),
+            "/apis/rbac.authorization.k8s.io/v1/namespaces/n/roles/a%3Fb%20%23"
+        );
+        assert_eq!(["", "..", "a/status"].map(path), [None, None, None]);
+    }
+}

@@ -1,0 +1,268 @@
+//! What all commands share, and faults that a real API server does not show on demand.
+
+use std::{
+    fs,
+    io::{BufRead, BufReader, Write},
+    net::TcpListener,
+    os::unix::fs::symlink,
+    path::Path,
+    process::{Command, Output, Stdio},
+    sync::{Arc, Mutex},
+    thread,
+};
+
+use serde_json::{Value, json};
+
+const BIN: &str = env!("CARGO_BIN_EXE_ownerstamp");
+const COMMANDS: [&str; 7] = ["serve", "explain", "scan", "adopt", "release", "tree", "completions"];
+const WIDGETS: &str = "/apis/example.com/v1/widgets";
+
+fn command(program: impl AsRef<Path>) -> Command {
+    let mut command = Command::new(program.as_ref());
+    command.env_clear().env("COLUMNS", "120").env("KUBECONFIG", "/nonexistent").env("PATH", "/usr/bin:/bin");
+    command
+}
+
+#[track_caller]
+fn stdout(command: &mut Command) -> String {
+    let output = command.output().unwrap();
+    assert!(output.status.success(), "{output:?}");
+    String::from_utf8(output.stdout).unwrap()
+}
+
+#[track_caller]
+fn assert_one_line(output: &Output, words: &str) {
+    let said = String::from_utf8_lossy(&output.stderr);
+    assert!(
+        output.status.code() == Some(2) && said.lines().count() == 1 && said.contains(words),
+        "{output:?}"
+    );
+}
+
+/// An API server on loopback with Namespaces and Widgets. `answer` has the first say on each request's head.
+struct Mock {
+    url: String,
+    requests: Arc<Mutex<Vec<String>>>,
+}
+
+impl Mock {
+    fn start(answer: impl Fn(&str) -> Option<(u16, Value)> + Send + 'static) -> Self {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let mock =
+            Self { url: format!("http://{}", listener.local_addr().unwrap()), requests: Arc::default() };
+        let requests = Arc::clone(&mock.requests);
+        thread::spawn(move || {
+            for mut stream in listener.incoming().flatten() {
+                let lines = BufReader::new(&stream).lines().map_while(Result::ok);
+                let head = Vec::from_iter(lines.take_while(|line| !line.is_empty())).join("\n");
+                let (code, body) = answer(&head).unwrap_or_else(|| (200, Self::usual(&head)));
+                requests.lock().unwrap().push(head);
+                let body = body.to_string();
+                let _ = write!(
+                    stream,
+                    "HTTP/1.1 {code} X\r\nconnection: close\r\ncontent-length: {}\r\n\r\n{body}",
+                    body.len()
+                );
+            }
+        });
+        mock
+    }
+
+    fn usual(head: &str) -> Value {
+        let group = |name: &str, kind: &str, plural: &str| {
+            let verbs = ["get", "list", "watch", "delete"];
+            let resource = json!({"resource": plural, "responseKind": {"kind": kind}, "scope": "Cluster", "verbs": verbs});
+            json!({"items": [{"metadata": {"name": name}, "versions": [{"version": "v1", "resources": [resource]}]}]})
+        };
+        match head.split([' ', '?']).nth(1).unwrap_or("") {
+            "/api" => group("", "Namespace", "namespaces"),
+            "/apis" => group("example.com", "Widget", "widgets"),
+            "/version" => json!({"major": "1", "minor": "34"}),
+            path if path.ends_with("definitions") => page(&["widgets.example.com"], ""),
+            _ => page(&[], ""),
+        }
+    }
+
+    fn scan(&self, user: Value) -> Output {
+        scan(json!({"server": self.url}), user, &[])
+    }
+}
+
+fn page(names: &[&str], next: &str) -> Value {
+    let items = Vec::from_iter(names.iter().map(|name| json!({"metadata": {"name": name, "uid": name}})));
+    json!({"metadata": {"continue": next}, "items": items})
+}
+
+/// Scans through a context that is not the current one.
+fn scan(cluster: Value, user: Value, flags: &[&str]) -> Output {
+    let config = json!({
+        "current-context": "another",
+        "contexts": [{"name": "test", "context": {"cluster": "c", "user": "u"}}],
+        "clusters": [{"name": "c", "cluster": cluster}],
+        "users": [{"name": "u", "user": user}],
+    });
+    let file = tempfile::NamedTempFile::new().unwrap();
+    fs::write(&file, config.to_string()).unwrap();
+    command(BIN)
+        .args(["scan", "-oname", "--context=test", "--kubeconfig"])
+        .arg(file.path())
+        .args(flags)
+        .output()
+        .unwrap()
+}
+
+#[test]
+fn the_reference_is_the_commands_own_help() {
+    let help = |words: &[&str]| {
+        let text = stdout(command(BIN).args(words).arg("--help"));
+        format!(
+            "```text\n{}```\n",
+            text.lines().map(|line| format!("{}\n", line.trim_end())).collect::<String>()
+        )
+    };
+    let mut generated =
+        format!("# Commands\n\n<!-- Generated: UPDATE=1 cargo test --test cli -->\n\n{}", help(&[]));
+    for name in COMMANDS {
+        let help = help(&[name]);
+        assert!(help.contains("Examples:"), "{name} has no examples");
+        generated += &format!("\n## {name}\n\n{help}");
+    }
+    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/cli.md");
+    if std::env::var_os("UPDATE").is_some() {
+        fs::write(path, &generated).unwrap();
+    }
+    assert!(
+        fs::read_to_string(path).unwrap() == generated,
+        "docs/cli.md is stale; run this test with UPDATE=1"
+    );
+}
+
+#[test]
+fn every_example_in_the_help_and_the_manual_is_a_valid_command_line() {
+    use clap::Parser;
+
+    let docs = [include_str!("../docs/cli.md"), include_str!("../docs/existing-clusters.md")].concat();
+    let lines = docs.lines().filter_map(|line| line.rsplit("| ").next()?.trim().strip_prefix("ownerstamp "));
+    let examples = Vec::from_iter(lines.filter(|line| COMMANDS.iter().any(|name| line.starts_with(name))));
+    assert!(examples.len() > 15);
+    for example in examples {
+        let words = example.split_whitespace().take_while(|word| !matches!(*word, ">" | "#"));
+        let parsed = ownerstamp::cli::Cli::try_parse_from(["ownerstamp"].into_iter().chain(words));
+        assert!(parsed.is_ok(), "{example}");
+    }
+}
+
+#[test]
+fn as_a_kubectl_plugin_it_calls_itself_so() {
+    let folder = tempfile::tempdir().unwrap();
+    let plugin = folder.path().join("kubectl-ownerstamp");
+    symlink(BIN, &plugin).unwrap();
+    assert!(stdout(command(plugin).args(["scan", "--help"])).contains("Usage: kubectl ownerstamp scan"));
+}
+
+#[test]
+fn bash_completes_a_flag() {
+    let script = r#"source <("$0" completions bash); COMP_WORDS=(ownerstamp scan --fail); COMP_CWORD=2
+        _ownerstamp ownerstamp --fail scan; echo "${COMPREPLY[@]}""#;
+    assert_eq!(stdout(command("bash").args(["-c", script, BIN])), "--fail-on\n");
+}
+
+#[test]
+fn a_closed_pipe_ends_a_command_quietly() {
+    let manifest = tempfile::NamedTempFile::new().unwrap();
+    fs::write(&manifest, "{apiVersion: v1, kind: Pod, metadata: {name: a}}").unwrap();
+    for args in [["completions", "bash"], ["explain", manifest.path().to_str().unwrap()]] {
+        let (reader, writer) = std::io::pipe().unwrap();
+        drop(reader);
+        let output = command(BIN).args(args).stdout(writer).stderr(Stdio::piped()).output().unwrap();
+        assert_eq!((output.status.code(), &*output.stderr), (Some(141), &b""[..]));
+    }
+}
+
+#[test]
+fn an_empty_namespace_or_selector_is_refused_and_never_means_everything() {
+    for flag in ["--namespace=", "--selector= "] {
+        let output = command(BIN).args(["release", "--apply", flag]).output().unwrap();
+        assert!(String::from_utf8_lossy(&output.stderr).contains("it is empty"), "{output:?}");
+    }
+}
+
+#[test]
+fn no_cluster_gets_one_line() {
+    for args in [&["scan"][..], &["adopt"], &["release"], &["tree", "deploy/web"]] {
+        assert_one_line(&command(BIN).args(args).output().unwrap(), "no cluster to ask");
+    }
+    let hangs_up = TcpListener::bind("127.0.0.1:0").unwrap();
+    let server = format!("http://{}", hangs_up.local_addr().unwrap());
+    thread::spawn(move || hangs_up.incoming().for_each(drop));
+    assert_one_line(&scan(json!({"server": server}), json!({}), &[]), &format!("cannot reach {server}"));
+
+    let silent = TcpListener::bind("127.0.0.1:0").unwrap();
+    let server = json!({"server": format!("http://{}", silent.local_addr().unwrap())});
+    assert_one_line(&scan(server, json!({}), &["--request-timeout=1s"]), "did not answer within 1s");
+}
+
+#[test]
+fn a_malformed_kubeconfig_is_not_quoted() {
+    let output = scan(json!({"server": ["hunter2"]}), json!({"token": "hunter2"}), &[]);
+    assert_one_line(&output, "the kubeconfig is malformed at line 1");
+    assert!(!String::from_utf8_lossy(&output.stderr).contains("hunter2"));
+}
+
+#[test]
+fn a_token_that_expires_in_the_middle_gets_one_line() {
+    let mock = Mock::start(|head| head.contains(WIDGETS).then(|| (401, json!({"message": "Unauthorized"}))));
+    assert_one_line(&mock.scan(json!({"token": "old"})), "may have expired");
+}
+
+#[test]
+fn a_credential_plugin_is_run_and_its_failure_is_told() {
+    let plugin = |script: &str| json!({"exec": {"apiVersion": "client.authentication.k8s.io/v1", "command": "sh", "args": ["-c", script]}});
+    let mock = Mock::start(|head| (!head.contains("Bearer fresh")).then(|| (401, json!({}))));
+    assert!(mock.scan(plugin(r#"echo '{"status": {"token": "fresh"}}'"#)).status.success());
+    assert_one_line(&mock.scan(plugin("exit 3")), "credential plugin failed");
+}
+
+#[test]
+fn an_expired_page_token_is_survived_with_or_without_a_new_one() {
+    for offer in ["newer", ""] {
+        let has_expired = Mutex::new(false);
+        let mock = Mock::start(move |head| {
+            let mut has_expired = has_expired.lock().unwrap();
+            let token = head.split_once("continue=").and_then(|(_, rest)| rest.split(' ').next());
+            head.contains(WIDGETS).then(|| match token {
+                None => (200, page(&["a"], if *has_expired { "newer" } else { "old" })),
+                Some("old") => {
+                    *has_expired = true;
+                    (410, json!({"reason": "Expired", "metadata": {"continue": offer}}))
+                }
+                Some(_) => (200, page(&["b"], "")),
+            })
+        });
+        let output = mock.scan(json!({}));
+        assert_eq!(
+            (&*output.stdout, &*output.stderr),
+            (&b"widget.example.com/a\nwidget.example.com/b\n"[..], &b""[..])
+        );
+    }
+}
+
+#[test]
+fn a_scan_only_reads_and_only_metadata_and_waits_out_a_busy_server() {
+    let was_busy = Mutex::new(false);
+    let mock = Mock::start(move |head| {
+        let is_first = head.contains(WIDGETS) && !std::mem::replace(&mut *was_busy.lock().unwrap(), true);
+        is_first.then(|| (429, json!({})))
+    });
+    let output = mock.scan(json!({}));
+    assert!(output.status.success() && output.stderr.is_empty(), "{output:?}");
+    let requests = mock.requests.lock().unwrap();
+    assert!(requests.iter().all(|head| head.starts_with("GET ")));
+    assert_eq!(
+        requests
+            .iter()
+            .filter(|it| it.contains(WIDGETS) && it.contains("as=PartialObjectMetadataList"))
+            .count(),
+        2
+    );
+}
