@@ -69,6 +69,14 @@ pub(super) fn stamp(
                 .filter(|held| reach != Reach::Remove || sent.iter().any(|sent| sent.uid == held.uid))
                 .cloned(),
         );
+        // A replace from a manifest drops the record too. With it in place, someone meant to free the object.
+        if !context.request.changes_annotation(names::STAMPED)
+            && ours.iter().any(|ours| sent.iter().all(|sent| sent.uid != ours.uid))
+        {
+            decision.notes.push(Reason::PutBack.warn(
+                "our owner reference is put back; to free the object, label it ownerstamp.io/managed=false or annotate ownerstamp.io/delete-with: none",
+            ));
+        }
         if let Some(wish) = wish.as_ref().ok().filter(|_| record.basis == basis) {
             join_pod(context, wish, reach, &mut ours, decision)?;
         }

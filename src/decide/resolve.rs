@@ -12,7 +12,7 @@ use crate::{
     anchor::AnchorSpec,
     kinds::{Kind, KindName},
     object::OwnerReference,
-    policy::ROUTES,
+    policy::{HistoryField, ROUTES, Rule},
     values::{DeleteWith, OwnerId, OwnerSpec},
 };
 
@@ -48,9 +48,10 @@ pub(super) fn resolve(
     if matches!(wish.with, DeleteWith::Owners(_)) {
         check_access(context, owners.iter().map(|(_, owner)| owner))?;
     }
+    let rule = rule(context, wish)?;
     if let [(kind, owner)] = &owners[..] {
         let is_near = owner.namespace.is_none() || owner.namespace.as_deref() == context.request.namespace;
-        let can_be_direct = is_near && wish.rule.is_none() && wish.delay.0 == 0 && wish.basis.apply.is_none();
+        let can_be_direct = is_near && rule.is_none() && wish.delay.0 == 0 && wish.basis.apply.is_none();
         let token = context.request.user.pod.filter(|_| wish.with == DeleteWith::CreatorPod);
         if can_be_direct || token.is_some() {
             let living = match context.facts.owner(owner)? {
@@ -75,12 +76,29 @@ pub(super) fn resolve(
             }
         }
     }
-    anchor(context, wish, owners.into_iter().map(|(_, owner)| owner).collect(), held)
+    anchor(context, wish, rule, owners.into_iter().map(|(_, owner)| owner).collect(), held)
+}
+
+/// The rule that the reference must not outlast. That includes one without which the object's
+/// updates, and so a later keep marker, would not be seen.
+fn rule<'a>(context: &Context<'a>, wish: &Wish<'a>) -> Result<Option<&'a Rule>, Stop> {
+    let (kind, namespace) = (context.request.kind, context.request.namespace);
+    if wish.rule.is_some() || kind.custom || kind.is_plain() || HistoryField::builtin(kind).is_some() {
+        return Ok(wish.rule);
+    }
+    let names_it = |rule: &&Rule| {
+        rule.matcher.names(kind) && rule.matcher.matches_namespace(namespace, context.namespace_labels)
+    };
+    match context.policy.rules.iter().find(names_it) {
+        None => retry(&format!("kind {} can have an owner only where a rule names it", kind.kind)),
+        rule => Ok(rule),
+    }
 }
 
 fn anchor(
     context: &Context,
     wish: &Wish,
+    rule: Option<&Rule>,
     mut owners: Vec<OwnerId>,
     held: &[OwnerReference],
 ) -> Result<(Tie, OwnerReference), Stop> {
@@ -92,7 +110,7 @@ fn anchor(
         owners,
         delay_seconds: wish.delay.0,
         apply_number: wish.basis.apply,
-        rule: wish.basis.rule.clone(),
+        rule: rule.map(|rule| rule.id.clone()),
     };
     let mut reference = spec.reference(context.request.namespace.is_some(), Facts::NO_UID);
     if let Some(held) = held.iter().find(|held| held.kind == reference.kind && held.name == reference.name) {

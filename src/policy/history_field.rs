@@ -50,7 +50,7 @@ static REVISION_HISTORY_LIMIT: LazyLock<HistoryField> = LazyLock::new(|| History
 });
 
 impl HistoryField {
-    pub(super) fn builtin(kind: &Kind) -> Option<&'static Self> {
+    pub fn builtin(kind: &Kind) -> Option<&'static Self> {
         let has_one = matches!(
             (&*kind.group, &*kind.kind),
             ("apps", "Deployment" | "StatefulSet" | "DaemonSet")

@@ -79,6 +79,7 @@ impl Conditions<'_> {
         ]);
         let update = any([
             cel::has(NEW, Annotation, names::ADOPT),
+            differs(|side| cel::entry(side, Annotation, names::PRUNE_BELOW)),
             all([any([cel::is_tied(OLD), cel::is_tied(NEW)]), while_tied]),
             all([could_be_tied, uncontrolled]),
         ]);

@@ -71,6 +71,13 @@ fn a_rule_gives_no_owner_to_what_is_someone_elses() {
 }
 
 #[test]
+fn a_kind_that_only_a_rule_intercepts_is_tied_no_longer_than_that_rule_stands() {
+    let pod = at_once("svc/a").with(json!({"apiVersion": "v1", "kind": "Pod"}));
+    let stored = world("rules: [{name: pods, match: {kinds: [Pod]}}]").create(&pod);
+    assert_eq!(stored.anchor().rule.as_ref().unwrap().name, "pods");
+}
+
+#[test]
 fn a_copy_is_resolved_anew_but_has_no_creator() {
     let export = world("").create(&at_once("svc/a")).object;
     let reborn = Presence::Exists(Living { uid: "new".into(), ..Living::default() });

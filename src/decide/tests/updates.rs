@@ -44,6 +44,12 @@ fn a_reference_that_nothing_calls_for_comes_off_in_every_mode() {
 }
 
 #[test]
+fn a_reference_that_is_removed_by_hand_comes_back_with_a_warning() {
+    let stored = world("").update(&tied(), &tied().with(json!({"metadata": {"ownerReferences": null}})));
+    assert_eq!((stored.said(Level::Warn), stored.object), (vec![Reason::PutBack], tied().object));
+}
+
+#[test]
 fn a_change_that_was_missed_takes_the_reference_off_at_the_next_update() {
     for missed in [tied().declaring("svc/b"), tied().annotated(names::DELETE_DELAY, "1h")] {
         assert!(world("").update(&Stored::unstamped(missed.clone()), &missed).references().is_empty());
