@@ -10,6 +10,7 @@ pub const HISTORY_LIMIT: &str = "ownerstamp.io/history-limit";
 pub const APPLY_NUMBER: &str = "ownerstamp.io/apply-number";
 pub const PRUNE_BELOW: &str = "ownerstamp.io/prune-below";
 pub const ADOPT: &str = "ownerstamp.io/adopt";
+pub const OWNER_DECLARATIONS: [&str; 3] = [DELETE_WITH, DELETE_DELAY, APPLY_NUMBER];
 pub const DECLARATIONS: [&str; 6] =
     [DELETE_WITH, DELETE_DELAY, HISTORY_LIMIT, APPLY_NUMBER, PRUNE_BELOW, ADOPT];
 

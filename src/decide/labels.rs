@@ -18,12 +18,15 @@ pub(super) fn stamp(context: &Context, fresh: bool, edits: &mut Edits) {
     let object = context.new.object;
     edits.label(object, names::MANAGED, Some("true"));
 
-    let app = app(context, object);
     match context.request.old() {
-        Some(old) if !fresh && self::app(context, old) == app => {
+        Some(old) if !fresh && labelled_app(old) == labelled_app(object) => {
             edits.label(object, names::APP, old.label(names::APP))
         }
-        _ => edits.label(object, names::APP, app.map(LabelValue::from_any).as_ref().map(LabelValue::as_str)),
+        _ => {
+            let app = labelled_app(object)
+                .or_else(|| own_name(object).filter(|_| context.request.kind.is_workload()));
+            edits.label(object, names::APP, app.map(LabelValue::from_any).as_ref().map(LabelValue::as_str));
+        }
     }
 
     let created_by =
@@ -34,13 +37,14 @@ pub(super) fn stamp(context: &Context, fresh: bool, edits: &mut Edits) {
     edits.label(object, names::CREATED_BY, created_by.as_ref().map(LabelValue::as_str));
 }
 
-fn app<'a>(context: &Context, object: &'a Object) -> Option<&'a str> {
-    let labelled =
-        names::APP_SOURCES.iter().find_map(|key| object.label(key).filter(|value| !value.is_empty()));
-    // The prefix goes first: it is all that a create shows, and the label must not change later.
+fn labelled_app<'a>(object: &'a Object) -> Option<&'a str> {
+    names::APP_SOURCES.iter().find_map(|key| object.label(key).filter(|value| !value.is_empty()))
+}
+
+/// A generated name's prefix goes first: it is all that a create shows.
+fn own_name<'a>(object: &'a Object) -> Option<&'a str> {
     let prefix = object.meta.generate_name.as_deref().map(|prefix| prefix.trim_end_matches(['-', '.']));
-    let name = prefix.into_iter().chain([object.name()]).find(|name| !name.is_empty());
-    labelled.or(name.filter(|_| context.request.kind.is_workload()))
+    prefix.into_iter().chain([object.name()]).find(|name| !name.is_empty())
 }
 
 pub(super) fn name_owner(object: &Object, owner: Option<&OwnerId>, edits: &mut Edits) {

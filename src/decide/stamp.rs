@@ -75,7 +75,7 @@ fn reach(context: &Context) -> Result<Reach, Option<Note>> {
     let was_stamped = context.stored.is_some()
         && request.old().is_some_and(|old| old.label(names::MANAGED) == Some("true"));
     let declares = |key: &&str| request.object.annotation(key).is_some() && request.changes_annotation(key);
-    let declarations = [names::DELETE_WITH, names::DELETE_DELAY, names::HISTORY_LIMIT, names::APPLY_NUMBER];
+    let mut declarations = names::OWNER_DECLARATIONS.iter().chain(&[names::HISTORY_LIMIT]);
     if was_stamped {
         Ok(if is_adopted(context) { Reach::Fresh } else { Reach::Follow })
     } else if !context.is_covered() {
@@ -84,7 +84,7 @@ fn reach(context: &Context) -> Result<Reach, Option<Note>> {
             "kind {kind} is stamped only with {} or when a rule names it",
             names::DELETE_WITH
         ))))
-    } else if request.old().is_none() || is_adopted(context) || declarations.iter().any(declares) {
+    } else if request.old().is_none() || is_adopted(context) || declarations.any(declares) {
         Ok(Reach::Fresh)
     } else {
         let level = if request.old().is_some_and(|old| old.opts_out()) { Level::Warn } else { Level::Skip };
@@ -124,9 +124,7 @@ fn note_withdrawal(context: &Context, record: &mut Record) {
         return;
     };
     let is_withdrawn = |key| old.annotation(key).is_some() && new.annotation(key).is_none();
-    if record.withdrawn
-        || [names::DELETE_WITH, names::DELETE_DELAY, names::APPLY_NUMBER].into_iter().any(is_withdrawn)
-    {
+    if record.withdrawn || names::OWNER_DECLARATIONS.into_iter().any(is_withdrawn) {
         record.withdrawn = !new.differs_at(old, &["spec", "template"]);
         if let Some(stored) = context.stored.as_ref().filter(|_| !record.withdrawn) {
             record.serial = stored.serial.saturating_add(1);

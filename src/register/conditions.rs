@@ -15,6 +15,8 @@ use crate::{
 /// Past this length the rules are told apart by kind alone, since the API server runs them on every write.
 const LONGEST_RULES: usize = 8 * 1024;
 
+const ANNOTATION_K_DIFFERS: &str = "object.metadata.?annotations[?k] != oldObject.metadata.?annotations[?k]";
+
 pub(super) struct Conditions<'a> {
     pub policy: &'a Policy,
     pub catalog: &'a Catalog,
@@ -35,19 +37,23 @@ impl Conditions<'_> {
         let uncontrolled = not(&cel::is_controlled());
         let declares = format!(
             "{}.exists(k, object.metadata.?annotations[?k].hasValue())",
-            literal(&names::DECLARATIONS)
+            literal(&names::OWNER_DECLARATIONS)
+        );
+        let writes_odd_number = format!(
+            "{}.exists(k, !object.metadata.?annotations[?k].orValue('0').matches('^[0-9]{{1,9}}$') && ({IS_CREATE} || {ANNOTATION_K_DIFFERS}))",
+            literal(&[names::HISTORY_LIMIT, names::PRUNE_BELOW])
         );
         let gives_owner = |rule: &Rule| rule.delete_with.is_some() && self.is_enforced(rule);
         let create = any([
-            all([any([declares, self.matches_any(gives_owner)]), uncontrolled.clone()]),
+            all([
+                any([declares, writes_odd_number.clone(), self.matches_any(gives_owner)]),
+                uncontrolled.clone(),
+            ]),
             cel::has(NEW, Annotation, names::ADOPT),
             cel::is_tied(NEW),
         ]);
 
-        let redeclares = format!(
-            "{}.exists(k, object.metadata.?annotations[?k] != oldObject.metadata.?annotations[?k])",
-            literal(&names::DECLARATIONS)
-        );
+        let redeclares = format!("{}.exists(k, {ANNOTATION_K_DIFFERS})", literal(&names::OWNER_DECLARATIONS));
         let source_changes = self.rule_source_changes();
         let while_tied = any([
             redeclares.clone(),
@@ -66,6 +72,7 @@ impl Conditions<'_> {
         let is_stamped = cel::has(OLD, Annotation, names::STAMPED);
         let could_be_tied = any([
             redeclares,
+            writes_odd_number,
             all([
                 cel::record_holds(OLD, &literal(r#""withdrawn":true"#)),
                 differs(|side| format!("{side}.?spec.?template")),
