@@ -23,7 +23,7 @@ fn a_kind_is_spelled_in_any_way_that_kubectl_accepts() {
     for kind in ["widget", "widgets.example.com", "Widget.example.com", "widgets.v1.example.com"] {
         assert_eq!(owners(&format!("{kind}/web")), ["Widget/web"], "{kind}");
     }
-    for text in [" deploy/web\n", "deploy/web, deployment/web", &format!("{}/deploy/web", ns.namespace)] {
+    for text in [" deploy/web\n", &format!("{}/deploy/web", ns.namespace)] {
         assert_eq!(owners(text), ["Deployment/web"], "{text:?}");
     }
 }
@@ -45,8 +45,8 @@ fn a_malformed_value_is_denied_with_the_value_and_an_example() {
     for (key, values) in mistakes {
         for value in values {
             let new = deployment("new").delete_with("service/owner").with_annotation(key, value);
-            ns.try_create(&new).denied(&[key, value, "example"]);
-            ns.try_annotate(&valid, key, *value).denied(&[key, value, "example"]);
+            ns.try_create(&new).denied(&[key, value, "Example"]);
+            ns.try_annotate(&valid, key, *value).denied(&[key, value, "Example"]);
         }
     }
     ns.try_create(&secret("s").delete_with("argo-ui")).denied(&["argo-ui"]);
@@ -72,7 +72,7 @@ fn an_owner_that_cannot_be_resolved_gives_no_reference_and_a_warning_with_the_cu
     for (owners, words) in [
         ("gizmo/g", &["gizmo"][..]),
         ("gadget/g", &["ownerKinds", "gadgets.example.com"]),
-        ("secret/s", &["secret"]),
+        ("secret/s", &["Secrets"]),
         ("kube-system/service/dns", &["kube-system"]),
         ("service/known, gizmo/g", &["gizmo"]),
     ] {

@@ -117,6 +117,8 @@ fn an_explicit_ten_is_kept_wherever_it_can_be_told_from_the_default() {
         assert_eq!(applied.json().history_limit(), Some(10));
     }
     assert_eq!(ns.create(&ten("annotated").with_annotation(HISTORY_LIMIT, "10")).history_limit(), Some(10));
+    let terraform = ns.kubectl_with(&["create", "--field-manager=HashiCorp", "-o=json"], &ten("terraform"));
+    assert_eq!(terraform.json().history_limit(), Some(10));
     assert_eq!(ns.create(&ten("indistinguishable")).history_limit(), Some(2));
 }
 
@@ -171,13 +173,13 @@ fn history_fields_say_where_a_limit_goes_and_how_low_it_may_be() {
         "historyFields: {Widget.example.com: {path: /spec/history/keep, default: 5, min: 1}}",
     );
     let ns = sandbox.namespace("history-fields");
-    let keeping = |keep: i64| widget("w").with(json!({"spec": {"history": {"keep": keep}}}));
-    eventually("Widgets to get a limit", || ns.dry_run().create(&widget("w"))["spec"]["history"].is_object());
-    for (manifest, keep) in
-        [(widget("w"), 2), (keeping(5), 2), (keeping(10), 10), (widget("w").with_label("juju-app", "w"), 1)]
-    {
-        assert_eq!(ns.dry_run().create(&manifest)["spec"], keeping(keep)["spec"], "{manifest}");
+    let keeping = |keep: Option<i64>| widget("w").with(json!({"spec": {"history": {"keep": keep}}}));
+    let juju = keeping(None).with_label("juju-app", "w");
+    for (manifest, keep) in [(keeping(None), 2), (keeping(Some(5)), 2), (keeping(Some(10)), 10), (juju, 1)] {
+        assert_eq!(ns.dry_run().create(&manifest)["spec"], keeping(Some(keep))["spec"], "{manifest}");
     }
-    let unexpected = widget("w").with(json!({"spec": {"history": "all"}}));
-    assert_eq!(ns.create(&unexpected)["spec"], unexpected["spec"]);
+    // Making up a parent could break the schema, which may require more of it.
+    for no_parent in [widget("w"), widget("w").with(json!({"spec": {"history": "all"}}))] {
+        assert_eq!(ns.dry_run().create(&no_parent)["spec"], no_parent["spec"]);
+    }
 }

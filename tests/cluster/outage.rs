@@ -41,6 +41,7 @@ fn only_writes_that_could_change_what_an_object_is_deleted_with_wait() {
         ("create a Pod", dry.try_create(&pod("new"))),
         ("declare in kube-system", dry.within("kube-system").try_create(&manifest)),
         ("upgrade a Deployment", dry.try_patch(&web, &deployment("web").version(1))),
+        ("change a limit", dry.try_annotate(&web, HISTORY_LIMIT, "3")),
         ("replace a Deployment", dry.try_replace(&deployment("web"))),
         ("keep what has no owner", dry.try_annotate(&web, "helm.sh/resource-policy", "keep")),
         ("edit a dependent's data", dry.try_patch(&tied, &json!({"data": {"a": "b"}}))),

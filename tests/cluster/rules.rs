@@ -151,6 +151,8 @@ fn a_bad_policy_leaves_the_last_good_one_in_force_until_it_is_mended() {
         sandbox.log().lines().any(|line| line.contains("histroyFields") && line.contains("line 2"))
     });
 
-    sandbox.set_policy("\u{feff}historyLimit: 6\r\n");
-    assert_eq!((limit(), sandbox.metric("ownerstamp_policy_valid", &[])), (Some(6), 1.0));
+    sandbox.write_policy("\u{feff}historyLimit: 6\r\n");
+    eventually_eq("the mended policy", (Some(6), 1.0), || {
+        (limit(), sandbox.metric("ownerstamp_policy_valid", &[]))
+    });
 }

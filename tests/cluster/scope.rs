@@ -93,7 +93,8 @@ fn only_a_rule_for_controlled_objects_gives_them_a_limit_and_nothing_more() {
     let limited = ns.create(&deployment("web").controlled_by(&operator));
     assert_eq!((limited.history_limit(), &limited["metadata"]["labels"]), (Some(1), &Value::Null));
     assert_eq!(ns.replace(&deployment("web").controlled_by(&operator)).history_limit(), Some(1));
-    ns.dry_run().create(&daemon_set("agent").controlled_by(&operator)).assert_unstamped();
+    let unmatched = daemon_set("agent").controlled_by(&operator).with_history_limit(10);
+    assert_eq!(ns.dry_run().create(&unmatched).stamps(), unmatched.stamps());
 }
 
 #[test]

@@ -3,6 +3,7 @@
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread;
+use std::time::Duration;
 
 use http_body_util::BodyExt;
 use kube::config::{KubeConfigOptions, Kubeconfig};
@@ -72,6 +73,9 @@ impl Sandbox {
             let mut config =
                 kube::Config::from_custom_kubeconfig(file, &KubeConfigOptions::default()).await.unwrap();
             config.default_retry = false;
+            // Drops an idle connection before the API server does at 90 s, which would race with a request.
+            config.read_timeout = Some(Duration::from_secs(75));
+            config.reset_reader_on_write = true;
             if let Some(token) = token {
                 config.auth_info = kube::config::AuthInfo { token: Some(token.into()), ..Default::default() };
             }

@@ -114,7 +114,7 @@ pub trait Object: Sized {
     #[track_caller]
     fn assert_unstamped(&self) {
         let stamps = self.stamps();
-        let untouched = !stamps["labels"].to_string().contains("ownerstamp.io/")
+        let untouched = !stamps["labels"].to_string().contains("\"ownerstamp.io/")
             && stamps["annotations"] == json!({CREATOR: null, STAMPED: null})
             && self.history_limit().is_none_or(|limit| limit == 10);
         assert!(untouched, "{} {} is stamped: {stamps}", self.kind(), self.name());

@@ -32,7 +32,7 @@ impl Sandbox {
             .lines()
             .filter(|line| [needle, "ERROR", "panicked"].iter().any(|it| line.contains(it)))
             .collect();
-        eprintln!("--- ownerstamp's log ---\n{}", lines[lines.len().saturating_sub(30)..].join("\n"));
+        eprintln!("--- ownerstamp's log ---\n{}", lines[lines.len().saturating_sub(15)..].join("\n"));
     }
 
     /// The body of a page on a replica's admin listener. The default replica is `ownerstamp`.
@@ -56,14 +56,29 @@ impl Sandbox {
     }
 
     /// Changes the policy without a restart, and waits until it is in force.
+    ///
+    /// The server must reload, then register, and the API server must notice. So the policy gets one
+    /// more rule, for a kind that is not intercepted yet, and is in force once both hooks apply that.
     #[track_caller]
     pub fn set_policy(&self, policy: &str) {
-        let reloads = || self.metric("ownerstamp_policy_reloads_total", &[("result", "ok")]);
-        let before = reloads();
-        // The comment makes the file differ even where the policy does not.
-        self.write_policy(&format!("{policy}\n# reload {before}\n"));
-        eventually("the policy to be reloaded", || reloads() > before);
-        eventually("the policy to be registered", || self.metric("ownerstamp_registered", &[]) == 1.0);
+        let admin = self.admin().dry_run();
+        let probe = |kind| admin.try_create(&object("v1", kind, "probe"));
+        let is_unheard = |reply: Reply| reply.is_success() && reply.warnings.is_empty();
+        let kind = if is_unheard(probe("LimitRange")) { "LimitRange" } else { "ResourceQuota" };
+        let rule = json!({
+            "name": "in-force",
+            "match": {"kinds": [kind], "namespaces": ["default"]},
+            "labels": {"seen-by-mutate": "yes"},
+            "require": {"labels": {"seen-by-validate": "yes"}, "action": "warn"},
+        });
+        let policy = yaml(policy);
+        let rules = [&[rule], &policy["rules"].as_array().cloned().unwrap_or_default()[..]].concat();
+        self.write_policy(&policy.with(json!({"rules": rules})).to_string());
+        eventually("the policy to be in force", || {
+            let reply = probe(kind);
+            let told = reply.warnings.concat() + &reply.body;
+            told.contains("seen-by-validate") && (told.contains("seen-by-mutate") || !reply.is_success())
+        });
     }
 
     /// Puts any text into the policy's ConfigMap and refreshes the mounted copy.
