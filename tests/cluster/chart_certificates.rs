@@ -6,20 +6,26 @@ use crate::support::*;
 
 /// Makes a CA, and returns the paths of its certificate and key.
 fn new_ca(sandbox: &Sandbox, name: &str) -> [String; 2] {
-    let key = rcgen::KeyPair::generate().unwrap();
-    let mut params = rcgen::CertificateParams::default();
-    params.distinguished_name.push(rcgen::DnType::CommonName, name);
-    params.is_ca = rcgen::IsCa::Ca(rcgen::BasicConstraints::Unconstrained);
-    let certificate = params.self_signed(&key).unwrap().pem();
-    [
-        sandbox.write(&format!("{name}.crt"), &certificate),
-        sandbox.write(&format!("{name}.key"), &key.serialize_pem()),
-    ]
+    let files = ["crt", "key"].map(|ending| sandbox.write(&format!("{name}.{ending}"), ""));
+    let mut openssl = sandbox.command("openssl");
+    openssl.args([
+        "req",
+        "-x509",
+        "-newkey",
+        "rsa:2048",
+        "-nodes",
+        "-days",
+        "90",
+        "-subj",
+        &format!("/CN={name}"),
+    ]);
+    run(openssl.args(["-out", &files[0], "-keyout", &files[1]]), "").success();
+    files
 }
 
-fn issue(sandbox: &Sandbox, days: u32, files: &[&String]) {
+fn issue(sandbox: &Sandbox, days: u32, ca: &[String; 2]) {
     let mut command = sandbox.command(repository("certs/issue"));
-    let secret = run(command.args(files).env("DAYS", days.to_string()).env_remove("NAMESPACE"), "").success();
+    let secret = run(command.args(ca).env("DAYS", days.to_string()).env_remove("NAMESPACE"), "").success();
     run(sandbox.command("kubectl").args(["apply", "--server-side", "-f", "-"]), &secret).success();
 }
 
@@ -27,11 +33,6 @@ fn bare_with_namespace() -> Sandbox {
     let sandbox = Sandbox::private().bare();
     sandbox.admin().create(&object("v1", "Namespace", "ownerstamp"));
     sandbox
-}
-
-fn configurations() -> [Value; 2] {
-    ["MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"]
-        .map(|kind| object("admissionregistration.k8s.io/v1", kind, "ownerstamp"))
 }
 
 fn is_stamping(sandbox: &Sandbox) -> bool {
@@ -51,17 +52,15 @@ fn await_renewal(sandbox: &Sandbox, days: u32) {
 #[test]
 fn an_existing_secret_serves_and_can_move_to_another_ca() {
     let sandbox = bare_with_namespace();
-    let ([old, old_key], [new, new_key]) = (new_ca(&sandbox, "old"), new_ca(&sandbox, "new"));
-    issue(&sandbox, 10, &[&old, &old_key]);
+    let ca = new_ca(&sandbox, "old");
+    issue(&sandbox, 10, &ca);
     sandbox.install(&["--set", "certificates.mode=existingSecret"]);
     eventually("stamps", || is_stamping(&sandbox));
 
-    issue(&sandbox, 20, &[&old, &old_key, &new]);
+    issue(&sandbox, 20, &ca);
     await_renewal(&sandbox, 20);
-    issue(&sandbox, 30, &[&new, &new_key, &old]);
+    issue(&sandbox, 30, &new_ca(&sandbox, "new"));
     await_renewal(&sandbox, 30);
-    issue(&sandbox, 40, &[&new, &new_key]);
-    await_renewal(&sandbox, 40);
 }
 
 /// cert-manager itself does not run here: the test does what the chart's objects ask of it.
@@ -78,26 +77,20 @@ fn under_cert_manager_the_injected_bundle_is_used_and_left_alone() {
     let request = admin.read(&object("cert-manager.io/v1", "Certificate", "ownerstamp"));
     assert_eq!(request["spec"]["secretName"], "ownerstamp-tls");
     assert_eq!(request["spec"]["dnsNames"], json!(["ownerstamp.ownerstamp.svc"]));
-    let [ca, key] = new_ca(&sandbox, "issuer");
-    issue(&sandbox, 10, &[&ca, &key]);
-    let bundle = json!(k8s_openapi::ByteString(fs::read(&ca).unwrap()));
+    let ca = new_ca(&sandbox, "issuer");
+    issue(&sandbox, 10, &ca);
     for configuration in configurations() {
-        let mut configuration = admin.read(&configuration);
-        assert_eq!(configuration.annotation("cert-manager.io/inject-ca-from"), Some("ownerstamp/ownerstamp"));
-        for hook in configuration["webhooks"].as_array_mut().unwrap() {
-            hook["clientConfig"]["caBundle"] = bundle.clone();
-        }
-        admin.replace(&configuration);
+        let source = Some("ownerstamp/ownerstamp");
+        assert_eq!(admin.read(&configuration).annotation("cert-manager.io/inject-ca-from"), source);
     }
+    let bundle = fs::read_to_string(&ca[0]).unwrap();
+    sandbox.edit_webhooks(|hook| hook["clientConfig"]["caBundle"] = to_base64(&bundle));
     sandbox.start_server();
     eventually("stamps", || is_stamping(&sandbox));
 
-    issue(&sandbox, 20, &[&ca, &key]);
+    issue(&sandbox, 20, &ca);
     await_renewal(&sandbox, 20);
     sandbox.install(&mode);
     assert!(is_stamping(&sandbox));
-    for configuration in configurations() {
-        let hooks = admin.read(&configuration)["webhooks"].take();
-        assert!(hooks.as_array().unwrap().iter().all(|hook| hook["clientConfig"]["caBundle"] == bundle));
-    }
+    assert_eq!(sandbox.ca_bundles(), vec![bundle; 5]);
 }

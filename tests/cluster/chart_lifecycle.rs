@@ -28,17 +28,13 @@ fn bound_pair(user: &Session, name: &str) -> (Value, Value) {
     (owner, dependent)
 }
 
-fn ca(sandbox: &Sandbox) -> Value {
-    sandbox.admin().within("ownerstamp").read(&secret("ownerstamp-ca"))["data"].take()
-}
-
 #[test]
 fn upgrade_rollback_and_force_replace_keep_it_working() {
     let sandbox = Sandbox::private().start();
     let user = sandbox.namespace("upgrade");
     let (owner, dependent) = bound_pair(&user, "app");
     let (_, bystander) = bound_pair(&user, "other");
-    let first_ca = ca(&sandbox);
+    let first_ca = sandbox.stored_ca();
 
     helm(&sandbox, "upgrade", &["--set", "policy.historyLimit=4"]);
     assert!(matches!(stamped_limit(&user), Some(2 | 4)), "an upgrade leaves no gap");
@@ -47,11 +43,11 @@ fn upgrade_rollback_and_force_replace_keep_it_working() {
     user.within("ownerstamp").helm(&["rollback", "ownerstamp"]).success();
     assert!(matches!(stamped_limit(&user), Some(2 | 4)), "a rollback leaves no gap");
     eventually_eq("the earlier policy", Some(2), || stamped_limit(&user));
-    assert_eq!(ca(&sandbox), first_ca);
+    assert_eq!(sandbox.stored_ca(), first_ca);
 
     helm(&sandbox, "upgrade", &["--force-replace", "--server-side=false", "--set", "policy.historyLimit=6"]);
     eventually_eq("the emptied configurations to be repaired", Some(6), || stamped_limit(&user));
-    eventually("the emptied Secret to be refilled", || ca(&sandbox).is_object());
+    eventually("the emptied Secret to be refilled", || !sandbox.stored_ca().is_empty());
 
     sandbox.await_collector();
     user.assert_stay(&[&dependent, &bystander]);
@@ -103,12 +99,12 @@ fn template_and_apply_installs_it_and_shows_no_drift() {
 
     let user = sandbox.namespace("template");
     let (owner, dependent) = bound_pair(&user, "app");
-    let first_ca = ca(&sandbox);
+    let first_ca = sandbox.stored_ca();
     for way in ["--server-side=false", "--server-side=true"] {
         admin.kubectl(&["apply", way, "-f", &manifests]).success();
         assert_eq!(admin.kubectl(&["diff", way, "-f", &manifests]).success(), "");
         assert_eq!(stamped_limit(&user), Some(2));
-        assert_eq!(ca(&sandbox), first_ca);
+        assert_eq!(sandbox.stored_ca(), first_ca);
     }
     user.delete(&owner);
     user.assert_goes(&dependent);

@@ -46,15 +46,15 @@ fn the_certificate_is_for_the_service_and_no_file_is_left() {
 }
 
 #[test]
-fn the_bundle_has_every_trusted_ca_and_never_a_key() {
+fn the_bundle_never_holds_a_key_that_shares_the_cas_file() {
     let dir = authorities();
     let read = |file| fs::read_to_string(dir.path().join(file)).unwrap();
     fs::write(dir.path().join("both.pem"), (read("old.key") + &read("old.crt")).replace('\n', "\r\n"))
         .unwrap();
 
-    let secret = stdout(&mut issue(&dir, &["both.pem", "both.pem", "new.crt"]));
+    let secret = stdout(&mut issue(&dir, &["both.pem", "both.pem"]));
 
-    assert_eq!(entry(&secret, "ca.crt"), read("old.crt") + &read("new.crt"));
+    assert_eq!(entry(&secret, "ca.crt"), read("old.crt"));
 }
 
 #[test]
@@ -62,7 +62,7 @@ fn bad_input_is_named_and_prints_no_secret() {
     let dir = authorities();
     assert_refuses(&mut issue(&dir, &[]), "Usage");
     assert_refuses(&mut issue(&dir, &["old.crt", "new.key"]), "is it the key of old.crt");
-    assert_refuses(&mut issue(&dir, &["old.crt", "old.key", "gone.crt", "new.crt"]), "gone.crt is not");
+    assert_refuses(&mut issue(&dir, &["gone.crt", "old.key"]), "gone.crt is not");
     assert_refuses(&mut issue(&dir, &["leaf.crt", "leaf.key"]), "is it a CA's certificate");
     assert_refuses(issue(&dir, &["old.crt", "old.key"]).env("NAMESPACE", "a,DNS:b"), "NAMESPACE");
 }
