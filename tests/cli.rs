@@ -141,7 +141,7 @@ fn the_reference_is_the_commands_own_help() {
 fn every_example_in_the_help_and_the_manual_is_a_valid_command_line() {
     use clap::Parser;
 
-    let docs = [include_str!("../docs/cli.md"), include_str!("../docs/existing-clusters.md")].concat();
+    let docs = concat!(include_str!("../docs/cli.md"), include_str!("../docs/existing-clusters.md"));
     let lines = docs.lines().filter_map(|line| line.rsplit("| ").next()?.trim().strip_prefix("ownerstamp "));
     let examples = Vec::from_iter(lines.filter(|line| COMMANDS.iter().any(|name| line.starts_with(name))));
     assert!(examples.len() > 15);
@@ -216,11 +216,35 @@ fn a_token_that_expires_in_the_middle_gets_one_line() {
 }
 
 #[test]
+fn an_aggregated_api_that_refuses_the_credentials_does_not_stop_a_scan() {
+    let mock = Mock::start(|head| match head {
+        _ if head.contains("definitions") => Some((200, page(&[], ""))),
+        _ => head.contains(WIDGETS).then(|| (401, json!({}))),
+    });
+    let output = mock.scan(json!({}));
+    assert!(
+        output.status.success() && output.stderr.starts_with(b"ownerstamp: not scanned: widgets"),
+        "{output:?}"
+    );
+}
+
+#[test]
 fn a_credential_plugin_is_run_and_its_failure_is_told() {
     let plugin = |script: &str| json!({"exec": {"apiVersion": "client.authentication.k8s.io/v1", "command": "sh", "args": ["-c", script]}});
     let mock = Mock::start(|head| (!head.contains("Bearer fresh")).then(|| (401, json!({}))));
     assert!(mock.scan(plugin(r#"echo '{"status": {"token": "fresh"}}'"#)).status.success());
     assert_one_line(&mock.scan(plugin("exit 3")), "credential plugin failed");
+}
+
+#[test]
+fn the_kubeconfigs_proxy_is_used() {
+    let (server, proxy) = (Mock::start(|_| None), Mock::start(|_| Some((403, json!({})))));
+    assert_one_line(
+        &scan(json!({"server": server.url, "proxy-url": proxy.url}), json!({}), &[]),
+        "cannot reach",
+    );
+    assert!(proxy.requests.lock().unwrap()[0].starts_with(&server.url.replace("http://", "CONNECT ")));
+    assert!(server.requests.lock().unwrap().is_empty());
 }
 
 #[test]

@@ -103,7 +103,9 @@ impl Survey {
         while let Some((kind, result)) = results.next().await {
             self.progress.inc(1);
             if let Err(failure) = result {
-                gaps.push(Gap::new(kind.resource_name(), &failure.survive()?));
+                // An aggregated API server can answer 401, or hang up, on its own account.
+                let failure = if kind.is_aggregated() { failure } else { failure.survive()? };
+                gaps.push(Gap::new(kind.resource_name(), &failure));
             }
         }
         gaps.sort();

@@ -77,6 +77,11 @@ impl Kind {
         self.role() == Some(Role::Plain)
     }
 
+    /// Served by another server than Kubernetes' own.
+    pub fn is_aggregated(&self) -> bool {
+        !self.custom && !builtin::is_group(&self.group)
+    }
+
     pub fn is_never_stamped(&self) -> bool {
         self.group == names::GROUP || self.role() == Some(Role::Never)
     }

@@ -17,6 +17,7 @@ mod checks;
 mod declarations;
 mod demo;
 mod direct_owners;
+mod explain;
 mod faults;
 mod harness;
 mod history;

@@ -86,13 +86,16 @@ fn an_interrupted_release_is_finished_by_the_next() {
     let dependent = ns.create(&config_map("a").delete_with("svc/web"));
     let anchor = ns.anchor_of(&dependent);
     let mut command = ns.sandbox.command(env!("CARGO_BIN_EXE_ownerstamp"));
-    let mut first =
-        command.args(["release", "--apply", "-n", &ns.namespace]).stdout(Stdio::null()).spawn().unwrap();
+    let mut first = command
+        .args(["release", "cm/a", "--apply", "-n", &ns.namespace])
+        .stdout(Stdio::null())
+        .spawn()
+        .unwrap();
     eventually("the Anchor to be held", || ns.get(&anchor).is_none_or(|it| it.is_terminating()));
     first.kill().unwrap();
     first.wait().unwrap();
 
-    ns.ownerstamp(&["release", "--apply"]).success();
+    ns.ownerstamp(&["release", "cm/a", "--apply"]).success();
     assert_eq!(ns.anchors(), [Value::Null; 0]);
     ns.assert_stay(&[&dependent]);
 }

@@ -40,7 +40,9 @@ pub(super) async fn remove(
 ) -> Result<Removal, Failure> {
     let mut removal = Removal::default();
     let references = selection.targets.iter().flat_map(|target| &target.node.references);
-    let left: HashSet<_> = references.filter(|it| anchor::is_reference(it)).map(|it| &*it.uid).collect();
+    let held = held(job).await?;
+    let left = references.filter(|it| anchor::is_reference(it)).map(|it| &it.uid).chain(&held);
+    let left: HashSet<_> = left.map(String::as_str).collect();
     if left.is_empty() && !selection.is_whole {
         return Ok(removal);
     }
@@ -69,9 +71,9 @@ pub(super) async fn remove(
         sleep(SETTLING).await;
         graph = read(job).await?;
     }
-    let held = closed.iter().filter_map(|uid| graph.with_uid(uid)).collect();
+    let closed = closed.iter().filter_map(|uid| graph.with_uid(uid)).collect();
     let gone =
-        for_each(job, &graph, held, &mut removal, async |index| let_go(job, &graph, index).await).await?;
+        for_each(job, &graph, closed, &mut removal, async |index| let_go(job, &graph, index).await).await?;
     removal.count = gone.len();
     await_collector(job.survey, &graph, &gone, &mut removal).await?;
 
@@ -87,6 +89,24 @@ pub(super) async fn remove(
         removal.troubles.extend((ours > 0).then(trouble));
     }
     Ok(removal)
+}
+
+/// The UIDs of the Anchors that an interrupted run has left held.
+async fn held(job: &Job<'_>) -> Result<Vec<String>, Failure> {
+    let (namespace, mut uids) = (job.namespace.as_deref(), Vec::new());
+    let anchors = job.survey.kinds(namespace).filter(|kind| Node::is_anchor(kind));
+    let note = |_: &_, anchor: &Object, _: &str| {
+        uids.extend(
+            anchor
+                .meta
+                .uid
+                .as_deref()
+                .filter(|_| anchor.has_finalizer(names::RELEASE_FINALIZER))
+                .map(Into::into),
+        );
+    };
+    job.survey.list(anchors.map(|kind| (kind, Query { namespace, ..Query::default() })), note).await?;
+    Ok(uids)
 }
 
 async fn read(job: &Job<'_>) -> Result<Graph, Failure> {

@@ -98,6 +98,10 @@ impl Choice {
         }
         gaps.extend(survey.list(lists, consider).await?);
 
+        // Unnamed custom resources were listed only to say that they are passed over.
+        let is_only_counted =
+            |gap: &Gap| survey.kinds(None).any(|it| it.custom && it.resource_name() == gap.what);
+        gaps.retain(|gap| is_kind_named || job.verb == Verb::Release || !is_only_counted(gap));
         selection.gaps = gaps;
         selection.targets.sort_by(|a, b| a.node.order().cmp(&b.node.order()));
         Ok(selection)

@@ -90,8 +90,9 @@ pub(super) async fn find(
             let reason = format!("one of {} in its namespace{also}", counted(pile.len(), "terminated pod"));
             // The selector spares a running pod that has taken the name since.
             let selector = format!("metadata.name={},{TERMINATED}", graph[pod].name);
-            let words = ["delete", "pods", "--field-selector", &selector, "--interactive"];
-            let cure = scene.shell.kubectl(&words[..if owns { 5 } else { 4 }], namespace);
+            let words = ["delete", "pods", "--field-selector", &selector].into_iter();
+            let cure =
+                scene.shell.kubectl(&Vec::from_iter(words.chain(owns.then_some("--interactive"))), namespace);
             findings.push(Check::TerminatedPod.finds(pod, reason, cure));
         }
     }
@@ -101,27 +102,19 @@ pub(super) async fn find(
 fn ownerless(scene: &Scene, graph: &Graph, index: Index) -> Option<Finding> {
     let node = &graph[index];
     let Detail::Revision { number, pods } = node.detail else { return None };
-    let (reason, words) = match (pods, number) {
-        (0, _) => {
-            let selector = format!("metadata.name={},status.replicas=0", node.name);
-            (
-                "it has no owner and no pods".into(),
-                ["replicasets".into(), "--field-selector".into(), selector].to_vec(),
-            )
-        }
+    let delete = |flags: &[&str]| {
+        scene.shell.kubectl(&[&["delete", &node.short()], flags].concat(), node.namespace.as_deref())
+    };
+    let (reason, cure) = match (pods, number) {
+        (0, _) => ("it has no owner and no pods".into(), delete(&[])),
         // One that was written by hand and runs pods is a workload like any other.
         (_, None) => return None,
         (_, Some(_)) => {
             let pods = counted(usize::try_from(pods).ok()?, "pod");
             let reason =
                 format!("its Deployment has left it running {pods}; creating that again takes it back");
-            (reason, ["--interactive".into(), node.short()].to_vec())
+            (reason, delete(&["--interactive"]))
         }
     };
-    let words: Vec<_> = ["delete"].into_iter().chain(words.iter().map(String::as_str)).collect();
-    Some(Check::OwnerlessReplicaSet.finds(
-        index,
-        reason,
-        scene.shell.kubectl(&words, node.namespace.as_deref()),
-    ))
+    Some(Check::OwnerlessReplicaSet.finds(index, reason, cure))
 }

@@ -47,7 +47,8 @@ impl Notes {
             let labels = (!decision.edits.labels.is_empty()).then(|| "labels".into());
             let stamps: Vec<String> = [limit, owner, labels].into_iter().flatten().collect();
             if !stamps.is_empty() {
-                let reason = format!("it would get {}", stamps.join(", "));
+                let caution = if node.kind.custom { ", which its operator may copy to pods" } else { "" };
+                let reason = format!("it would get {}{caution}", stamps.join(", "));
                 self.findings.push(Check::Unstamped.finds(index, reason, adopt(scene, node)));
             }
         }
