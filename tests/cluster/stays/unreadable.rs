@@ -1,0 +1,119 @@
+//! Only a live 404 that names the owner means that it is gone.
+
+use super::*;
+
+/// A sandbox in which Parts, which have the versions v1 and v2, may be owners.
+fn with_parts() -> Sandbox {
+    let sandbox = Sandbox::private().helm_flags(&["--set=ownerKinds={parts.example.com}"]).bare();
+    create_parts(&sandbox.admin());
+    sandbox.install(&[]);
+    sandbox.await_collector();
+    sandbox
+}
+
+fn create_parts(admin: &Session) {
+    admin.await_established(&admin.create(&parts_served_at(&["v1"])));
+}
+
+fn parts_served_at(served: &[&str]) -> Value {
+    let definition = crd("example.com/v1", "Part");
+    let version = |name| {
+        let fields = json!({"name": name, "served": served.contains(&name), "storage": name == "v1"});
+        definition["spec"]["versions"][0].clone().with(fields)
+    };
+    let versions = ["v1", "v2"].map(version);
+    definition.with(json!({"spec": {"versions": versions}}))
+}
+
+fn part(version: &str, name: &str) -> Value {
+    object(&format!("example.com/{version}"), "Part", name)
+}
+
+#[test]
+fn an_owner_whose_version_is_no_longer_served_is_followed_at_another() {
+    let sandbox = with_parts();
+    let ns = sandbox.namespace("versions");
+    let [kept, orphaned, twin] = ["kept", "orphaned", "twin"].map(|name| pair(&ns, part("v1", name)));
+    let direct = ns.create(&dependent_of("part/kept").delay("0s"));
+    let all = [&kept.dependent, &orphaned.dependent, &twin.dependent, &direct];
+
+    ns.replace(&parts_served_at(&[]));
+    eventually("v1 not to be served", || !ns.exists(&kept.owner));
+    sandbox.kill("ownerstamp");
+    sandbox.start_server();
+    ns.assert_stay(&all);
+
+    ns.replace(&parts_served_at(&["v2"]));
+    let probe = dependent_of("part/kept");
+    eventually("v2 to be known", || ns.dry_run().create(&probe).owners().len() == 1);
+    eventually("v2 to be registered", || ns.dry_run().create(&part("v2", "probe")).is_stamped());
+    ns.assert_stay(&all);
+    ns.try_delete(&part("v2", "orphaned"), "Orphan").accepted();
+    ns.delete(&part("v2", "twin"));
+
+    ns.assert_goes(&twin.dependent);
+    ns.assert_goes(&part("v2", "orphaned"));
+    ns.assert_stay(&[&kept.dependent, &orphaned.dependent, &direct]);
+}
+
+/// Removing a CRD deletes its objects without asking a webhook, and orphans where they have the finalizer.
+#[test]
+fn owners_that_go_with_their_crd_count_as_gone_once_it_is_back_unless_they_orphan() {
+    let sandbox = with_parts();
+    let ns = sandbox.namespace("crd-removed");
+    ns.create(&part("v1", "plain"));
+    let twin = bound(&ns, dependent_of("part/plain").delay("20s"));
+    let orphaning = json!({"metadata": {"finalizers": ["orphan"]}});
+    let kept: Vec<_> = (0..30)
+        .map(|number| pair(&ns, part("v1", &format!("part-{number}")).with(orphaning.clone())).dependent)
+        .collect();
+
+    ns.delete(&parts_served_at(&[]));
+    ns.assert_goes(&parts_served_at(&[]));
+    await_held(&ns, &twin, "cannot be read");
+    ns.assert_stay(&[&twin]);
+
+    create_parts(&ns);
+    ns.assert_goes(&twin);
+    ns.assert_stay(&kept.iter().collect::<Vec<_>>());
+}
+
+#[test]
+fn an_owner_that_the_server_may_no_longer_read_is_not_gone() {
+    let sandbox = Sandbox::exclusive("{}");
+    let ns = sandbox.namespace("forbidden");
+    let [living, twin] = ["living", "twin"].map(|name| pair(&ns, widget(name)));
+
+    let restore = sandbox.revoke("get", "widgets");
+    let _ = ["list", "watch"].map(|verb| sandbox.revoke(verb, "widgets"));
+    await_server_may(&ns, "watch", "widgets.example.com", false);
+    sandbox.stop_server();
+    ns.delete(&twin.owner);
+    sandbox.start_server();
+    sandbox.await_sweep();
+    restore();
+    ns.assert_alive(&[&living.dependent]);
+
+    ns.assert_goes(&twin.dependent);
+    ns.assert_stay(&[&living.dependent]);
+}
+
+/// The watch, which stays open, has said that the owner is gone, and the delay is over.
+#[test]
+fn the_owner_is_asked_for_again_just_before_the_delete() {
+    let sandbox = Sandbox::exclusive("{}");
+    let ns = sandbox.namespace("asked-again");
+    let Pair { owner, dependent } = pair(&ns, widget("app"));
+    ns.label(&ns.namespace_object(), MANAGED, "false");
+    ns.delete(&owner);
+    await_held(&ns, &dependent, "opted out");
+
+    let restore = sandbox.revoke("get", "widgets");
+    await_server_may(&ns, "get", "widgets.example.com", false);
+    ns.label(&ns.namespace_object(), MANAGED, None);
+    await_held(&ns, &dependent, "cannot be read");
+    ns.assert_stay(&[&dependent]);
+
+    restore();
+    ns.assert_goes(&dependent);
+}
