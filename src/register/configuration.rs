@@ -20,6 +20,8 @@ use crate::server::certs::Bundle;
 
 /// `DIGEST RANK`: what a server last wrote, and how new that server's policy is.
 const SIGNATURE: &str = "ownerstamp.io/registered";
+/// The configuration's generation when its rules last came into force after a gap.
+const IN_FORCE_SINCE: &str = "ownerstamp.io/in-force-since";
 
 /// When a replica loaded its policy, in Unix microseconds. Between replicas that disagree, the highest wins.
 pub type Rank = i64;
@@ -95,6 +97,21 @@ impl Configuration {
 
     pub fn holds(&self, hooks: &[Hook]) -> bool {
         self.with_hooks(hooks) == *self
+    }
+
+    /// Whether its rules are this replica's, or as another replica wrote them.
+    pub fn is_in_force(&self, hooks: &[Hook]) -> bool {
+        self.signed_rank().is_some() || self.holds(hooks)
+    }
+
+    pub fn in_force_since(&self) -> &str {
+        self.annotations().get(IN_FORCE_SINCE).map_or("", String::as_str)
+    }
+
+    /// `None` starts anew.
+    pub fn set_in_force_since(&mut self, since: Option<String>) {
+        let since = since.unwrap_or_else(|| self.metadata.generation.unwrap_or_default().to_string());
+        self.annotations_mut().insert(IN_FORCE_SINCE.to_owned(), since);
     }
 
     pub fn set_bundle(&mut self, bundle: &Bundle) {

@@ -13,6 +13,8 @@ use crate::server::certs::{Bundle, Identity};
 
 /// How long a lower-ranked replica's rules stand. It may only have seen a new CRD a moment earlier.
 const GRACE: Duration = Duration::from_secs(2);
+/// Rules that are repaired within this count as never having been away.
+const LONGEST_LAPSE: Duration = Duration::from_secs(5);
 
 /// What this replica wants registered.
 pub struct Wish<'a> {
@@ -38,13 +40,23 @@ pub struct Planner {
     /// This replica's hooks have changed, and it has not seen them registered since.
     has_news: bool,
     outranking_since: Option<Instant>,
+    /// What the configuration said when it was last seen in force, if this replica has watched it ever since.
+    in_force_since: Option<String>,
+    lapsed_at: Option<Instant>,
     /// CAs that a server registered and this replica does not use, and since when.
     others: BTreeMap<Vec<u8>, Instant>,
 }
 
 impl Planner {
     pub fn new(overlap: Duration) -> Self {
-        Self { overlap, has_news: true, outranking_since: None, others: BTreeMap::new() }
+        Self {
+            overlap,
+            has_news: true,
+            outranking_since: None,
+            in_force_since: None,
+            lapsed_at: None,
+            others: BTreeMap::new(),
+        }
     }
 
     pub fn has_news(&self) -> bool {
@@ -55,11 +67,21 @@ impl Planner {
         self.has_news = has_news;
     }
 
+    /// The configuration is gone or cannot be watched.
+    pub fn lose_sight(&mut self) {
+        self.in_force_since = None;
+    }
+
     pub fn plan(&mut self, present: &Configuration, wish: &Wish, now: Instant) -> Plan {
         let signed = present.signed_rank();
         let ours = present.with_hooks(wish.hooks);
         let agrees = ours == *present;
         self.has_news &= !agrees;
+        if signed.is_some() || agrees {
+            (self.in_force_since, self.lapsed_at) = (Some(present.in_force_since().to_owned()), None);
+        } else if now > *self.lapsed_at.get_or_insert(now) + LONGEST_LAPSE {
+            self.lose_sight();
+        }
         let outranks = !agrees && signed.is_some_and(|rank| rank < wish.rank);
         self.outranking_since = outranks.then(|| self.outranking_since.unwrap_or(now));
         let overrules = self.outranking_since.is_some_and(|since| now >= since + GRACE);
@@ -84,6 +106,7 @@ impl Planner {
                 );
             }
         }
+        next.set_in_force_since(self.in_force_since.clone());
         next.sign(rank);
         Plan::Write(Box::new(next))
     }
@@ -195,6 +218,24 @@ mod tests {
         stored = stored.with_hooks(&hooks("edited"));
         assert_eq!(play(&mut stored, &mut replicas[..1], Instant::now()), 1);
         assert!(holds(&stored, "old"));
+    }
+
+    #[test]
+    fn rules_come_into_force_anew_only_after_a_wipe_that_nobody_repaired_at_once() {
+        let wiped = |generation| {
+            let mut configuration = from_chart();
+            configuration.metadata.generation = Some(generation);
+            configuration
+        };
+        let mut replicas = [replica("a", 1, &identity())];
+        for (generation, watched, since) in [(1, false, "1"), (3, true, "1"), (5, false, "5")] {
+            if !watched {
+                replicas[0].planner.lose_sight();
+            }
+            let mut stored = wiped(generation);
+            play(&mut stored, &mut replicas, Instant::now());
+            assert_eq!(stored.in_force_since(), since);
+        }
     }
 
     #[test]

@@ -10,7 +10,7 @@ use std::{
 use k8s_openapi::api::admissionregistration::v1::{
     MutatingWebhookConfiguration, ValidatingWebhookConfiguration,
 };
-use kube::{Api, core::ApiResource};
+use kube::{Api, ResourceExt, core::ApiResource};
 use tokio::{sync::watch, time::sleep};
 use tracing::{error, info, warn};
 
@@ -53,7 +53,8 @@ pub struct Registrar {
 }
 
 impl Registrar {
-    /// Publishes the installation: the validating configuration's UID, while the rules of both are in force.
+    /// Publishes the installation while the rules of both configurations are in force. It is another one
+    /// after any time in which the validating rules were away, since orphaning deletes went unseen then.
     pub fn start(self) -> watch::Receiver<Option<String>> {
         let (installation, receiver) = watch::channel(None);
         tokio::spawn(self.run(installation));
@@ -133,14 +134,17 @@ impl Registrar {
                 self.trust.send_replace(trust);
             }
         }
-        let uid = installation_of(&seen, hooks);
-        self.metrics.set_registered(uid.is_ok() && !targets.iter().any(|target| target.owes(hooks)));
-        if installation.borrow().as_ref() != uid.as_ref().ok() {
-            match &uid {
-                Ok(uid) => info!(installation = uid, "the webhooks are registered"),
+        let current = installation_of(&seen, hooks);
+        let is_trusted =
+            self.identity.borrow().as_ref().is_some_and(|it| self.trust.borrow().accepts(&it.leaf));
+        let is_current = !targets.iter().any(|target| target.owes(hooks));
+        self.metrics.set_registered(current.is_ok() && is_trusted && is_current);
+        if installation.borrow().as_ref() != current.as_ref().ok() {
+            match &current {
+                Ok(installation) => info!(installation, "the webhooks are registered"),
                 Err(cause) => warn!(cause, "the webhooks are not registered; no Anchor is deleted meanwhile"),
             }
-            installation.send_replace(uid.ok());
+            installation.send_replace(current.ok());
         }
     }
 }
@@ -152,9 +156,10 @@ fn installation_of(seen: &[Seen<Configuration>; 2], hooks: &[Hook]) -> Result<St
     if !hooks.iter().all(|hook| validating.has_entry(hook.name) || mutating.has_entry(hook.name)) {
         return Err("a webhook entry of the chart is missing; `helm upgrade` restores it");
     }
-    let in_force = |it: &Configuration| it.signed_rank().is_some() || it.holds(hooks);
-    let uid = validating.metadata.uid.clone().filter(|_| in_force(validating) && in_force(mutating));
-    uid.ok_or("the rules were wiped or edited")
+    if !(validating.is_in_force(hooks) && mutating.is_in_force(hooks)) {
+        return Err("the rules were wiped or edited");
+    }
+    Ok(format!("{}/{}", validating.uid().unwrap_or_default(), validating.in_force_since()))
 }
 
 fn rank_now() -> Rank {
@@ -176,6 +181,9 @@ struct Target {
 impl Target {
     /// Writes what is due. Returns whether to look again soon even if nothing changes.
     async fn sync(&mut self, wish: &Wish<'_>) -> bool {
+        if self.seen.borrow().present().is_none() {
+            self.planner.lose_sight();
+        }
         let plan = match &*self.seen.borrow() {
             Seen::Present(present) => self.planner.plan(present, wish, Instant::now()),
             Seen::Missing => Plan::Withhold("it does not exist; `helm upgrade` creates it"),

@@ -81,21 +81,38 @@ fn the_newer_of_two_policies_stands_until_its_replica_leaves() {
 }
 
 #[test]
-fn no_anchor_is_deleted_while_a_configuration_is_missing() {
+fn no_anchor_is_deleted_while_or_because_the_rules_are_away() {
     let sandbox = Sandbox::private().start();
     sandbox.await_collector();
     let ns = sandbox.namespace("unregistered");
-    let owner = ns.create(&service("owner"));
-    let dependent = ns.create(&config_map("dependent").delete_with("service/owner").delay("1s"));
-    ns.await_anchor(&dependent, "Bound");
+    let bound_pair = |name: &str| {
+        let owner = ns.create(&service(name));
+        let dependent = ns.create(&config_map(name).delete_with(&format!("service/{name}")).delay("1s"));
+        ns.await_anchor(&dependent, "Bound");
+        (owner, dependent)
+    };
 
+    let (owner, dependent) = bound_pair("paused");
     let mutating = ns.read(&configurations()[0]);
     ns.delete(&mutating);
     eventually_eq("the gauge", 0.0, || sandbox.metric("ownerstamp_registered", &[]));
     ns.delete(&owner);
-    eventually("the Anchor to be held", || ns.anchor_of(&dependent)["status"]["held"].is_string());
     ns.assert_not_collected(&[&dependent]);
-
+    assert_eq!(ns.anchor_of(&dependent)["status"]["state"], "Bound");
     ns.create(&mutating.exported());
     ns.assert_goes(&dependent);
+
+    // An admin empties the rules to get an orphaning delete through an outage.
+    let ((orphaning, orphan), (leaving, follower)) = (bound_pair("orphaned"), bound_pair("deleted"));
+    sandbox.kill("ownerstamp");
+    sandbox.wipe_webhooks();
+    eventually("the delete to pass", || ns.try_delete(&orphaning, "Orphan").is_success());
+    ns.assert_goes(&orphaning);
+    sandbox.start_server();
+    ns.await_anchor(&orphan, "Waiting");
+    let installation = |dependent| ns.anchor_of(dependent)["status"]["installation"].take();
+    eventually("the other Anchor to be bound anew", || installation(&follower) != installation(&orphan));
+    ns.delete(&leaving);
+    ns.assert_goes(&follower);
+    ns.assert_stay(&[&orphan]);
 }

@@ -29,6 +29,10 @@ pub enum Trust {
 }
 
 impl Trust {
+    pub fn accepts(&self, leaf: &Leaf) -> bool {
+        self.check(leaf, unix_now()).is_ok()
+    }
+
     fn check(&self, leaf: &Leaf, at: i64) -> Result<(), &'static str> {
         match self {
             _ if leaf.expires <= at => Err("the certificate has expired"),
