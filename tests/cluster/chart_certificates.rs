@@ -1,6 +1,8 @@
-//! The two modes in which the certificate comes from outside, set up as `certs/README.md` says.
+//! Certificates from outside: the two modes of `certs/README.md`, and the API server's own.
 
 use std::fs;
+
+use crate::common::pki::Ca;
 
 use crate::support::*;
 
@@ -93,4 +95,54 @@ fn under_cert_manager_the_injected_bundle_is_used_and_left_alone() {
     sandbox.install(&mode);
     assert!(is_stamping(&sandbox));
     assert_eq!(sandbox.ca_bundles(), vec![bundle; 5]);
+}
+
+#[test]
+fn with_client_auth_only_the_named_api_server_is_served() {
+    let (ca, folder) = (Ca::new("clients"), tempfile::tempdir().unwrap());
+    let write = |name: &str, text: String| {
+        fs::write(folder.path().join(name), text).unwrap();
+        folder.path().join(name).display().to_string()
+    };
+    let client = ca.issue("api-server");
+    let user = json!({
+        "client-certificate-data": to_base64(&client.certificate),
+        "client-key-data": to_base64(&client.key),
+    });
+    let kubeconfig = |name: &str| {
+        write(
+            "kubeconfig",
+            json!({"apiVersion": "v1", "kind": "Config", "users": [{"name": name, "user": user}]})
+                .to_string(),
+        )
+    };
+    let api = "apiserver.config.k8s.io/v1";
+    let plugins = ["MutatingAdmissionWebhook", "ValidatingAdmissionWebhook"].map(|name| {
+        let file = kubeconfig("nobody");
+        json!({"name": name, "configuration": {"apiVersion": api, "kind": "WebhookAdmissionConfiguration", "kubeConfigFile": file}})
+    });
+    let admission = write(
+        "admission",
+        json!({"apiVersion": api, "kind": "AdmissionConfiguration", "plugins": plugins}).to_string(),
+    );
+    let sandbox =
+        Sandbox::private().apiserver_flags(&format!("--admission-control-config-file={admission}")).bare();
+    let trust = format!("clientAuth.ca={}", write("ca.crt", ca.pem()));
+    let install =
+        |name| sandbox.install(&["--set-file", &trust, "--set", &format!("clientAuth.name={name}")]);
+    let declaring = config_map("probe").delete_with("svc/app");
+    let is_refused =
+        || sandbox.admin().dry_run().try_create(&declaring).message().contains("failed calling webhook");
+
+    install("api-server");
+    eventually("a caller without a certificate to be refused", is_refused);
+
+    let address = fs::read_to_string(sandbox.dir().join("service-address")).unwrap();
+    kubeconfig(&format!("ownerstamp.ownerstamp.svc:{}", address.trim().rsplit(':').next().unwrap()));
+    sandbox.script("stop", &["apiserver"]).success();
+    sandbox.script("start", &["apiserver"]).success();
+    eventually("stamps", || is_stamping(&sandbox));
+
+    install("someone-else");
+    assert!(is_refused());
 }

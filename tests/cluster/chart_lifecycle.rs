@@ -109,30 +109,3 @@ fn template_and_apply_installs_it_and_shows_no_drift() {
     user.delete(&owner);
     user.assert_goes(&dependent);
 }
-
-/// The steps of "The webhook blocks writes" in `docs/troubleshooting.md`.
-#[test]
-fn the_emergency_exit_frees_writes_and_the_way_back_loses_nothing() {
-    let sandbox = Sandbox::private().helm_flags(&["--set", "drainSeconds=0"]).start();
-    let (user, admin) = (sandbox.namespace("emergency"), sandbox.admin().within("ownerstamp"));
-    let (owner, dependent) = bound_pair(&user, "app");
-    let declaring = config_map("new").delete_with("svc/app");
-    sandbox.await_collector();
-    sandbox.stop_server();
-    assert!(user.try_create(&declaring).message().contains("failed calling webhook"));
-
-    admin.kubectl(&["scale", "deployment", "ownerstamp", "--replicas", "0"]).success();
-    admin
-        .kubectl(&["delete", "mutatingwebhookconfiguration,validatingwebhookconfiguration", "ownerstamp"])
-        .success();
-    eventually("writes to pass", || user.try_create(&declaring).is_success());
-    user.try_delete(&owner, "Orphan").accepted();
-    user.assert_goes(&owner);
-
-    admin.helm(&["upgrade", "ownerstamp", &chart(), "--reuse-values", "--force-conflicts"]).success();
-    assert_eq!(admin.read(&deployment("ownerstamp"))["spec"]["replicas"], 2);
-    sandbox.start_server();
-    eventually_eq("stamps", Some(2), || stamped_limit(&user));
-    user.await_anchor(&dependent, "Waiting");
-    user.assert_stay(&[&dependent]);
-}

@@ -195,6 +195,16 @@ fn a_policy_map_keeps_its_zeros() {
 }
 
 #[test]
+fn every_value_is_in_the_manual() {
+    let read = |file| fs::read_to_string(repository(file)).unwrap();
+    let values: Value = serde_saphyr::from_str(&read("charts/ownerstamp/values.yaml")).unwrap();
+    let manual = read("docs/install.md");
+    for key in values.as_object().unwrap().keys() {
+        assert!(manual.contains(&format!("`{key}")), "{key}");
+    }
+}
+
+#[test]
 fn a_mistake_in_the_values_is_refused_by_name() {
     for (setting, named) in [
         ("replicaCount=3", "replicaCount"),
