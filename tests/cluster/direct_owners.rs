@@ -142,3 +142,29 @@ fn a_terminating_owner_is_never_referenced_directly() {
     ns.assert_goes(&owner);
     ns.assert_stay(&[&dependent]);
 }
+
+#[test]
+fn what_a_terminating_pod_registers_gets_no_owner_and_a_warning() {
+    let ns = Sandbox::shared().namespace("last-words");
+    ns.grant(&ns.user_name("default"), &["create"], "widgets");
+    let leaving = ns.create(&pod("leaving").with_finalizer());
+    let user = ns.as_pod(&leaving);
+    ns.delete(&leaving);
+    user.try_create(&widget("unit").delete_with("creator-pod")).warned(&["terminating"]).assert_unowned();
+}
+
+#[test]
+fn a_pod_that_restarts_under_the_same_name_takes_over_what_it_registers_again() {
+    let ns = Sandbox::shared().namespace("same-name");
+    ns.grant(&ns.user_name("default"), &["create", "patch"], "widgets");
+    let manifest = widget("unit").delete_with("creator-pod");
+    let first = ns.create(&pod("db-0"));
+    let unit = ns.as_pod(&first).apply(&manifest);
+    ns.delete(&first);
+    ns.assert_goes(&unit);
+
+    let second = ns.create(&pod("db-0"));
+    let unit = ns.as_pod(&second).apply(&manifest);
+    assert_eq!(unit.owner_references()[0]["uid"], second.uid());
+    ns.assert_stay(&[&unit]);
+}

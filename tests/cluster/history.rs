@@ -132,6 +132,30 @@ fn a_later_apply_can_set_the_limit_to_ten() {
 }
 
 #[test]
+fn a_server_side_apply_can_take_the_limit_over_without_a_conflict_and_give_it_back() {
+    let ns = Sandbox::shared().namespace("taken-over");
+    let manifest = deployment("web");
+    assert_eq!(ns.apply(&manifest).history_limit(), Some(2));
+    for limit in [5, 10, 2, 5] {
+        assert_eq!(
+            ns.try_apply(&manifest.clone().with_history_limit(limit)).quiet().history_limit(),
+            Some(limit)
+        );
+    }
+    assert_eq!(ns.apply(&manifest).history_limit(), Some(2));
+}
+
+#[test]
+fn a_limit_that_a_client_side_apply_drops_falls_back_to_the_policy() {
+    let ns = Sandbox::shared().namespace("dropped-limit");
+    let apply = |manifest: Value| ns.kubectl_with(&["apply", "-o=json"], &manifest).json().history_limit();
+    for limit in [5, 10] {
+        assert_eq!(apply(deployment("web").with_history_limit(limit)), Some(limit));
+        assert_eq!(apply(deployment("web")), Some(2), "after {limit}");
+    }
+}
+
+#[test]
 fn a_patch_to_ten_is_replaced_with_a_warning_and_a_patch_to_any_other_value_is_kept() {
     let ns = Sandbox::shared().namespace("patched-limit");
     let web = ns.create(&deployment("web"));
@@ -174,8 +198,8 @@ fn history_fields_say_where_a_limit_goes_and_how_low_it_may_be() {
     );
     let ns = sandbox.namespace("history-fields");
     let keeping = |keep: Option<i64>| widget("w").with(json!({"spec": {"history": {"keep": keep}}}));
-    let juju = keeping(None).with_label("juju-app", "w");
-    for (manifest, keep) in [(keeping(None), 2), (keeping(Some(5)), 2), (keeping(Some(10)), 10), (juju, 1)] {
+    let zero = keeping(None).with_annotation(HISTORY_LIMIT, "0");
+    for (manifest, keep) in [(keeping(None), 2), (keeping(Some(5)), 2), (keeping(Some(10)), 10), (zero, 1)] {
         assert_eq!(ns.dry_run().create(&manifest)["spec"], keeping(Some(keep))["spec"], "{manifest}");
     }
     // Making up a parent could break the schema, which may require more of it.

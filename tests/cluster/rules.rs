@@ -112,7 +112,7 @@ fn a_rule_gives_no_owner_to_what_has_one_or_what_a_deployment_tool_tracks() {
 fn a_rule_ties_data_only_when_it_names_the_kind() {
     let sandbox = Sandbox::exclusive(
         "rules:
-  - {name: in-scope, match: {kinds: [Secret, PersistentVolumeClaim, ConfigMap]}, labels: {team: a}}
+  - {name: in-scope, match: {kinds: [Secret, PersistentVolumeClaim]}, labels: {team: a}}
   - {name: broad, match: {selector: {matchLabels: {by: broad}}}, deleteWith: creator}
   - {name: named, match: {kinds: [Secret, PersistentVolumeClaim], selector: {matchLabels: {by: named}}}, deleteWith: creator}",
     );

@@ -149,3 +149,30 @@ fn a_kind_that_a_rule_names_is_in_scope_even_pods() {
     }
     ns.create(&secret("s")).assert_unstamped();
 }
+
+#[test]
+fn a_custom_resource_is_stamped_alike_through_each_of_its_versions() {
+    let ns = Sandbox::shared().namespace("versions");
+    let mut definition = crd("versions.example/v1", "Thing");
+    let versions = definition["spec"]["versions"].as_array_mut().unwrap();
+    versions.push(versions[0].clone().with(json!({"name": "v1beta1", "storage": false})));
+    ns.await_established(&ns.create(&definition));
+
+    let thing =
+        |version| object(&format!("versions.example/{version}"), "Thing", "t").delete_with("service/owner");
+    eventually("the kind to be intercepted", || ns.dry_run().create(&thing("v1beta1")).is_stamped());
+    let created = ns.create(&thing("v1beta1"));
+    assert_eq!(created.owners().len(), 1);
+    assert_eq!(ns.replace(&thing("v1")).stamps(), created.stamps());
+}
+
+#[test]
+fn a_namespace_that_the_chart_excludes_is_never_stamped_and_holds_no_owners() {
+    let sandbox = Sandbox::private().helm_flags(&["--set=excludedNamespaces={platform}"]).start();
+    let (ns, platform) = (sandbox.namespace("included"), sandbox.admin().within("platform"));
+    platform.create(&platform.namespace_object());
+    platform.try_create(&deployment("web").with_annotation(HISTORY_LIMIT, "many")).quiet().assert_unstamped();
+    let dependent = ns.try_create(&widget("w").delete_with("platform/deployment/web")).warned(&["platform"]);
+    assert!(dependent.is_stamped());
+    dependent.assert_unowned();
+}

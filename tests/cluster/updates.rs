@@ -153,3 +153,51 @@ fn whoever_restores_an_object_does_not_become_its_owner() {
         backup_tool.create(&original.exported()).assert_unowned();
     }
 }
+
+#[test]
+fn an_old_export_written_over_the_object_does_not_bring_back_a_dead_owner() {
+    let ns = Sandbox::shared().namespace("old-export");
+    let [blue, orphaning, _] = ["blue", "orphaning", "green"].map(|name| ns.create(&service(name)));
+    let [moved, orphaned] = ["blue", "orphaning"].map(|owner| ns.create(&tied_to(owner).named(owner)));
+    ns.annotate(&moved, DELETE_WITH, "service/green");
+    ns.assert_not_collected(&[&orphaned]);
+    ns.delete(&blue);
+    ns.try_delete(&orphaning, "Orphan").accepted();
+    ns.assert_goes(&orphaning);
+
+    for export in [&moved, &orphaned] {
+        ns.replace(&export.clone().exported()).assert_unowned();
+    }
+    ns.assert_stay(&[&moved, &orphaned]);
+}
+
+#[test]
+fn applying_an_export_again_and_again_changes_nothing() {
+    let (ns, other) = (Sandbox::shared().namespace("exported"), Sandbox::shared().namespace("reapplied"));
+    ns.create(&service("owner"));
+    other.create(&service("owner"));
+    let export = ns.create(&tied_to("owner")).exported().with(json!({"metadata": {"namespace": null}}));
+    for (name, args) in
+        [("client", &["apply"][..]), ("server", &["apply", "--server-side", "--force-conflicts"])]
+    {
+        let manifest = export.clone().named(name);
+        let [first, _, last] = [(); 3].map(|()| {
+            other.kubectl_with(args, &manifest).success();
+            other.read(&manifest)
+        });
+        assert_eq!(last.stamps(), first.stamps(), "{args:?}");
+        other.assert_stay(&[&first]);
+    }
+}
+
+#[test]
+fn a_helm_rollback_brings_the_earlier_declaration_back() {
+    let ns = Sandbox::shared().namespace("rolled-back");
+    for owner in ["blue", "green"] {
+        ns.create(&service(owner));
+        ns.helm_upgrade(&[tied_to(owner)], &[]).success();
+        assert_eq!(ns.read(&widget("w")).owners(), [format!("Service/{owner}")]);
+    }
+    ns.helm(&["rollback", "app"]).success();
+    assert_eq!(ns.read(&widget("w")).owners(), ["Service/blue"]);
+}
