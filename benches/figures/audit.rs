@@ -19,8 +19,11 @@ impl Audit {
             "rules": [{"level": "Metadata", "users": ["system:serviceaccount:ownerstamp:ownerstamp"]}],
         });
         fs::write(dir.path().join("policy.json"), policy.to_string()).unwrap();
-        let flags =
-            format!("--audit-policy-file={0}/policy.json --audit-log-path={0}/log", dir.path().display());
+        // A log that was rotated would spoil a count.
+        let flags = format!(
+            "--audit-policy-file={0}/policy.json --audit-log-path={0}/log --audit-log-maxsize=4000",
+            dir.path().display()
+        );
         let setup = Sandbox::private().helm_flags(&["--set=drainSeconds=0"]).apiserver_flags(&flags);
         (Audit(dir), setup.start())
     }

@@ -20,9 +20,9 @@ const OWNERSTAMP: &str = env!("CARGO_BIN_EXE_ownerstamp");
 
 static SCALE: LazyLock<f64> = LazyLock::new(|| {
     let Ok(text) = env::var("BENCH_SCALE") else { return 1.0 };
-    let scale = text.trim().parse().ok().filter(|scale| (0.001..=1.0).contains(scale));
+    let scale = text.trim().parse().ok().filter(|scale| (0.01..=1.0).contains(scale));
     scale.unwrap_or_else(|| {
-        eprintln!("bench: BENCH_SCALE is {text:?}; write a number from 0.001 to 1");
+        eprintln!("bench: BENCH_SCALE is {text:?}; write a number from 0.01 to 1");
         std::process::exit(2)
     })
 });

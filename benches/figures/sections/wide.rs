@@ -27,9 +27,8 @@ fn objects() {
             growth.row(&format!("{name}, {} KB", size / 1000), size, cpu);
         }
     };
-    let kinds: [(_, fn(usize) -> Value); 2] =
-        [("Deployment", large_deployment), ("custom resource", large_widget)];
-    for (kind, object) in kinds {
+    for (kind, object) in ["Deployment", "custom resource"].into_iter().zip([large_deployment, large_widget])
+    {
         series(&format!("CREATE of a {kind}"), "/mutate", &|size| {
             stamping(ours, reviews::create(&object(size)))
         });
