@@ -70,6 +70,9 @@ impl FromStr for KindName {
             (version, group) if is_version(version) => group,
             _ => qualifier,
         };
+        if group.split('.').next().is_some_and(is_version) {
+            return Err(Invalid(format!("{} has two versions in it", quoted(text))));
+        }
         let is_meant = |builtin: &&builtin::Builtin| {
             builtin.is_called(name) && (group.is_empty() || is_start_of(group, builtin.group))
         };
@@ -114,6 +117,11 @@ mod tests {
         for name in ["gadget", "widgets.example.org", "widgets.exam"] {
             assert!(!matches(name, &widget), "{name}");
         }
+    }
+
+    #[test]
+    fn a_name_that_would_read_differently_once_stored_is_refused() {
+        assert!("widgets.v1.v1.example.com".parse::<KindName>().is_err());
     }
 
     #[test]

@@ -99,7 +99,7 @@ impl World {
         self
     }
 
-    fn as_pod(self, pod: &'static str) -> Self {
+    fn by_pod(self, pod: &'static str) -> Self {
         Self { pod: Some(pod), ..self }
     }
 

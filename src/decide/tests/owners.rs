@@ -86,32 +86,32 @@ fn a_copy_is_resolved_anew_but_has_no_creator() {
     assert!(world("mode: audit").create(&export).references().is_empty());
 
     for with in ["creator", "creator-pod"] {
-        let original = world("").as_pod("p").create(&widget().declaring(with));
+        let original = world("").by_pod("p").create(&widget().declaring(with));
         assert_eq!(original.references().len(), 1);
-        assert!(world("").as_pod("p").create(&original.object).references().is_empty());
+        assert!(world("").by_pod("p").create(&original.object).references().is_empty());
     }
 }
 
 #[test]
 fn another_pod_of_the_creator_joins_and_a_stranger_does_not() {
-    let first = world("").as_pod("one").create(&widget().declaring("creator-pod"));
-    let both = world("").as_pod("two").update(&first, &first.object);
+    let first = world("").by_pod("one").create(&widget().declaring("creator-pod"));
+    let both = world("").by_pod("two").update(&first, &first.object);
     assert_eq!(both.owner_kinds(), ["Pod", "Pod"]);
-    assert_eq!(world("").as_pod("two").update(&both, &both.object).object, both.object);
-    let stranger = World { user: "system:serviceaccount:ns:other".into(), ..world("").as_pod("three") };
+    assert_eq!(world("").by_pod("two").update(&both, &both.object).object, both.object);
+    let stranger = World { user: "system:serviceaccount:ns:other".into(), ..world("").by_pod("three") };
     assert_eq!(stranger.update(&first, &first.object).object, first.object);
 }
 
 #[test]
 fn a_joining_pod_that_cannot_be_read_frees_the_object_and_a_leaving_one_does_not() {
-    let first = world("").as_pod("one").create(&widget().declaring("creator-pod"));
+    let first = world("").by_pod("one").create(&widget().declaring("creator-pod"));
     let joined = |presence| {
-        world("").as_pod("two").seeing(owner("", "Pod", "two"), presence).update(&first, &first.object)
+        world("").by_pod("two").seeing(owner("", "Pod", "two"), presence).update(&first, &first.object)
     };
     assert!(joined(Presence::Unknown("timeout".into())).references().is_empty());
     assert_eq!(joined(Presence::Gone).object, first.object);
-    assert!(world("mode: audit").as_pod("two").update(&first, &first.object).references().is_empty());
-    assert_eq!(world("mode: audit").as_pod("one").update(&first, &first.object).object, first.object);
+    assert!(world("mode: audit").by_pod("two").update(&first, &first.object).references().is_empty());
+    assert_eq!(world("mode: audit").by_pod("one").update(&first, &first.object).object, first.object);
 }
 
 #[test]
