@@ -18,5 +18,7 @@ fn the_demo_counts_leftovers_without_ownerstamp_and_none_with_it() {
         words[words.len() - 2..].join(" ")
     });
     assert_eq!(counts.collect::<Vec<_>>(), ["without with", "5 0", "1 0", "1 0", "5 0", "20 0", "7 7"]);
+    let readme = fs::read_to_string(repository("README.md")).unwrap();
+    assert!(readme.contains(table.trim()), "the README shows this output:\n{table}");
     assert_eq!(fs::read_dir(&temporary).unwrap().count(), 0, "the sandbox is gone");
 }
