@@ -15,7 +15,7 @@ use tokio::{sync::watch, time::Instant};
 
 use crate::{
     anchor::Controller,
-    decide::{self, Decision, Facts, Level, Reason, Request},
+    decide::{self, Decision, Facts, Level, Reason, Request, Tie},
     kinds::Catalog,
     metrics::Metrics,
     policy::Policy,
@@ -109,6 +109,7 @@ fn log(hook: &str, review: &Review, decision: &Decision) {
                 namespace = review.namespace().map(clip),
                 name = clip(review.name()),
                 dry_run = review.is_dry_run(),
+                goes_with = decision.tie.as_ref().map(goes_with),
                 outcome = decision.outcome(),
                 reasons = response::reason_codes(decision),
                 "review"
@@ -120,6 +121,13 @@ fn log(hook: &str, review: &Review, decision: &Decision) {
         log_at!(tracing::Level::INFO);
     } else {
         log_at!(tracing::Level::DEBUG);
+    }
+}
+
+fn goes_with(tie: &Tie) -> String {
+    match tie {
+        Tie::Direct(owner) => clip(&owner.to_string()).into(),
+        Tie::Anchored(spec) => spec.name(),
     }
 }
 

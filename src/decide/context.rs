@@ -126,9 +126,12 @@ impl<'a> Context<'a> {
         self.new.matching.iter().any(|rule| rule.mode == Mode::Audit)
     }
 
-    /// Whether the object is in scope by its kind or by a declared owner.
+    /// Whether the object is in scope: by its kind, a declared owner, or a matching rule that names its kind.
     pub fn is_covered(&self) -> bool {
-        self.policy.covers(self.request.kind) || self.new.object.annotation(names::DELETE_WITH).is_some()
+        let kind = self.request.kind;
+        self.policy.always_covers(kind)
+            || self.new.object.annotation(names::DELETE_WITH).is_some()
+            || self.rules(&self.new).any(|rule| rule.matcher.names(kind))
     }
 
     pub fn namespace_opts_out(&self) -> bool {

@@ -108,7 +108,15 @@ pub(super) fn unknown_keys(request: &Request) -> Vec<Note> {
                 .warn(format!("unknown {place} {}; did you mean the {its_place} {nearest}?", quoted(key))),
         )
     };
-    annotations.chain(labels).take(MOST_UNKNOWN_KEYS).filter_map(warn).collect()
+    let is_odd = |value: &&str| !["true", "false"].iter().any(|known| value.eq_ignore_ascii_case(known));
+    let odd_opt_out = request.object.label(names::MANAGED).filter(is_odd).map(|value| {
+        Reason::IgnoredDeclaration.warn(format!(
+            "{}: {} does not opt out; write \"false\"",
+            names::MANAGED,
+            quoted(value)
+        ))
+    });
+    annotations.chain(labels).take(MOST_UNKNOWN_KEYS).filter_map(warn).chain(odd_opt_out).collect()
 }
 
 /// `prune-below` says that an apply has succeeded, so the apply itself cannot raise it.

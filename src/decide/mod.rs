@@ -20,6 +20,7 @@ mod scope;
 mod stamp;
 #[cfg(test)]
 mod tests;
+mod tying;
 mod wish;
 
 pub use decision::{Decision, Edits, Tie};

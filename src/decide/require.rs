@@ -12,7 +12,10 @@ pub(super) fn check(context: &Context) -> Vec<Note> {
     let (new, old) = (context.new.object, context.request.old());
     let mut notes = Vec::new();
     let requiring = context.new.matching.iter().filter_map(|rule| Some((rule, rule.require.as_ref()?)));
-    for (rule, require) in requiring.filter(|_| context.is_covered() || context.stored.is_some()) {
+    let is_covered = context.is_covered() || context.stored.is_some();
+    for (rule, require) in
+        requiring.filter(|(rule, _)| is_covered || rule.matcher.names(context.request.kind))
+    {
         let mode = if rule.mode == Mode::Audit { Mode::Audit } else { context.policy.mode };
         // In audit mode the object lacks stamps that it would have had.
         let rehearsal = (mode == Mode::Audit && old.is_none() && !context.is_opted_out())

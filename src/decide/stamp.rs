@@ -70,22 +70,22 @@ fn is_adopted(context: &Context) -> bool {
 }
 
 fn reach(context: &Context) -> Result<Reach, Option<Note>> {
-    restraint(context)?;
     let request = context.request;
     let was_stamped = context.stored.is_some()
         && request.old().is_some_and(|old| old.label(names::MANAGED) == Some("true"));
+    if !was_stamped && !context.is_covered() {
+        let kind = &request.kind.kind;
+        let message =
+            format!("kind {kind} is stamped only with {} or by a rule that names it", names::DELETE_WITH);
+        return Err(Some(Reason::OutOfScope.skip(message)));
+    }
+    restraint(context)?;
     let declares = |key: &&str| request.object.annotation(key).is_some() && request.changes_annotation(key);
     let mut declarations = names::OWNER_DECLARATIONS.iter().chain(&[names::HISTORY_LIMIT]);
-    if was_stamped {
-        Ok(if is_adopted(context) { Reach::Fresh } else { Reach::Follow })
-    } else if !context.is_covered() {
-        let kind = &request.kind.kind;
-        Err(Some(Reason::OutOfScope.skip(format!(
-            "kind {kind} is stamped only with {} or when a rule names it",
-            names::DELETE_WITH
-        ))))
-    } else if request.old().is_none() || is_adopted(context) || declarations.any(declares) {
+    if request.old().is_none() || is_adopted(context) || (!was_stamped && declarations.any(declares)) {
         Ok(Reach::Fresh)
+    } else if was_stamped {
+        Ok(Reach::Follow)
     } else {
         let level = if request.old().is_some_and(|old| old.opts_out()) { Level::Warn } else { Level::Skip };
         Err(Some(Reason::Unstamped.at(level, "it stays unstamped; to stamp it, run ownerstamp adopt")))

@@ -62,11 +62,12 @@ pub(super) fn wish<'a>(context: &Context<'a>, side: &Side<'a>) -> Result<Wish<'a
     Ok(Wish { with, delay: delay.unwrap_or(context.policy.delete_delay), rule, basis })
 }
 
+/// That another rule brings a kind into scope must not let a rule for "everything" delete it.
 fn owner_rule<'a>(context: &Context<'a>, side: &Side<'a>) -> Option<&'a Rule> {
     let kind = context.request.kind;
-    context
-        .rules(side)
-        .find(|rule| rule.delete_with.is_some() && (!kind.holds_data() || rule.matcher.names(kind)))
+    let is_for_it =
+        |rule: &Rule| rule.matcher.names(kind) || (context.policy.always_covers(kind) && !kind.holds_data());
+    context.rules(side).find(|rule| rule.delete_with.is_some() && is_for_it(rule))
 }
 
 /// Why no rule may give this object an owner, if so.

@@ -23,7 +23,9 @@ pub struct KeepMarker {
 
 const FLUX_PRUNE: &str = "kustomize.toolkit.fluxcd.io/prune";
 
-pub static KEEP_MARKERS: [KeepMarker; 5] = [
+pub static KEEP_MARKERS: [KeepMarker; 6] = [
+    // Helm reads only the annotation, but whoever writes the label means the same.
+    KeepMarker { place: Place::Label, key: "helm.sh/resource-policy", pattern: "keep" },
     KeepMarker { place: Place::Annotation, key: "helm.sh/resource-policy", pattern: "keep" },
     KeepMarker {
         place: Place::Annotation,

@@ -93,9 +93,14 @@ fn check(rule: Rule, index: usize, taken: &mut BTreeSet<String>, builtin: &Catal
     rule.finish(&name)
 }
 
-/// The reader's message in its wording for users, on one line.
+/// The reader's message on one line, without the place and in a user's words.
 fn describe(error: &serde_saphyr::Error) -> String {
-    error.render_with_formatter(&serde_saphyr::UserMessageFormatter).replace(char::is_control, " ")
+    let message = error.render_with_formatter(&serde_saphyr::UserMessageFormatter);
+    let cause = message.rsplit_once(" at line ").map_or(&*message, |(cause, _)| cause);
+    (cause
+        .replace("sequence start", "a list, such as [a, b]")
+        .replace("mapping start", "keys with values, such as {a: b}"))
+    .replace(char::is_control, " ")
 }
 
 #[cfg(test)]
@@ -132,6 +137,7 @@ mod tests {
             ("\nmode:\n".into(), 2, ""),
             ("\nhistoryLimit: -1".into(), 2, "whole number"),
             ("\ndeleteDelay: 10".into(), 2, "with a unit"),
+            ("presets: routes".into(), 1, "expected a list"),
             ("mode: audit\nmode: enforce".into(), 2, "mode"),
             ("mode: audit\n---\nmode: enforce".into(), 3, "one document"),
             ("historyFields:\n  W.a.b: {path: spec.keep}".into(), 2, "JSON pointer"),

@@ -83,12 +83,15 @@ impl Policy {
         self.history_field(kind).filter(|_| !is_frozen)
     }
 
-    /// Whether objects of this kind are stamped although they declare nothing.
+    /// Whether every object of this kind is stamped, whatever it declares and the rules say.
+    pub fn always_covers(&self, kind: &Kind) -> bool {
+        !kind.is_never_stamped() && (kind.custom || self.history_field(kind).is_some())
+    }
+
+    /// Whether objects of this kind can be stamped although they declare nothing.
     pub fn covers(&self, kind: &Kind) -> bool {
-        !kind.is_never_stamped()
-            && (kind.custom
-                || self.history_field(kind).is_some()
-                || self.rules.iter().any(|rule| rule.matcher.names(kind)))
+        self.always_covers(kind)
+            || (!kind.is_never_stamped() && self.rules.iter().any(|rule| rule.matcher.names(kind)))
     }
 
     /// Whether writes of this kind reach the server at all.

@@ -231,7 +231,18 @@ impl Conditions<'_> {
     fn has_kind_of(&self, rules: &[&Rule]) -> String {
         if rules.iter().any(|rule| rule.matcher.kinds.is_empty()) {
             let declares = cel::has(NEW, Annotation, names::DELETE_WITH);
-            return any([self.is_covered_kind(), declares, cel::has(NEW, Annotation, names::STAMPED)]);
+            let counts =
+                |rule: &&Rule| rule.mode == Mode::Enforce || rules.iter().any(|chosen| chosen.id == rule.id);
+            let is_named =
+                |kind: &Kind| self.policy.rules.iter().filter(counts).any(|rule| rule.matcher.names(kind));
+            let is_outside = |kind: &&Kind| {
+                self.policy.intercepts(kind) && !self.policy.always_covers(kind) && !is_named(kind)
+            };
+            return any([
+                not(&cel::is_kind(self.kinds().filter(is_outside))),
+                declares,
+                cel::has(NEW, Annotation, names::STAMPED),
+            ]);
         }
         cel::is_kind(self.kinds().filter(|kind| rules.iter().any(|rule| rule.matcher.names(kind))))
     }

@@ -57,6 +57,14 @@ fn an_unknown_key_gets_the_nearest_known_one() {
 }
 
 #[test]
+fn an_opt_out_with_another_word_gets_a_warning() {
+    assert_eq!(
+        world("").create(&widget().labelled(names::MANAGED, "no")).said(Level::Warn),
+        [Reason::IgnoredDeclaration]
+    );
+}
+
+#[test]
 fn an_object_at_the_limit_of_annotations_is_let_through() {
     let full = widget().annotated("a", "x".repeat(256 * 1024 - 1));
     let stored = world("").create(&full);

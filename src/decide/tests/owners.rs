@@ -78,6 +78,20 @@ fn a_kind_that_only_a_rule_intercepts_is_tied_no_longer_than_that_rule_stands() 
 }
 
 #[test]
+fn a_rule_that_names_a_kind_does_not_hand_it_to_other_rules() {
+    let map = widget().with(json!({"apiVersion": "v1", "kind": "ConfigMap"}));
+    let beside = |rule: &str| {
+        world(&format!("rules: [{{name: all, deleteWith: creator, require: {{labels: {{a: b}}}}}}, {rule}]"))
+    };
+    for rule in ["{mode: audit, match: {kinds: [cm]}}", "{match: {kinds: [cm], namespaces: [elsewhere]}}"] {
+        assert_eq!(beside(rule).create(&map).object, map);
+        assert!(!beside(rule).decide(validate, &map, None).decision.is_denied());
+    }
+    let stamped = beside("{match: {kinds: [cm]}}").create(&map);
+    assert_eq!((stamped.label(names::MANAGED), stamped.references().len()), (Some("true"), 0));
+}
+
+#[test]
 fn a_copy_is_resolved_anew_but_has_no_creator() {
     let export = world("").create(&at_once("svc/a")).object;
     let reborn = Presence::Exists(Living { uid: "new".into(), ..Living::default() });

@@ -111,6 +111,21 @@ fn an_undo_that_removes_a_keep_marker_gives_no_owner() {
 }
 
 #[test]
+fn a_replace_that_drops_a_protection_gives_no_owner_and_an_edit_warns() {
+    for protected in [tied().annotated("helm.sh/resource-policy", "keep"), tied().declaring("none")] {
+        let kept = world("").update(&tied(), &protected);
+        let replaced = world("").update(&kept, &deployment().declaring("svc/a"));
+        assert!(replaced.references().is_empty() && replaced.said(Level::Warn).contains(&Reason::KeepMarker));
+        let edited = world("")
+            .update(&kept, &kept.declaring("svc/a").annotated("helm.sh/resource-policy", Value::Null));
+        assert_eq!(
+            (edited.owner_kinds(), edited.said(Level::Warn)),
+            (vec!["Anchor"], vec![Reason::KeepMarker])
+        );
+    }
+}
+
+#[test]
 fn an_undo_that_restores_a_withdrawn_declaration_gives_no_owner() {
     let withdrawn = world("").update(&tied(), &tied().annotated(names::DELETE_WITH, Value::Null));
     let replica_set = withdrawn.declaring("svc/a");
