@@ -294,3 +294,41 @@ fn a_name_cannot_write_to_the_terminal() {
     let run = explain(&[], WEB.replace("web", r#""a\e[2Jb""#));
     assert!(run.out.contains(r"a\u{1b}[2Jb") && !run.out.contains('\x1b'), "{}", run.out);
 }
+
+#[test]
+fn an_owner_from_a_rule_is_qualified_where_helm_would_install_the_object() {
+    let policy = "rules: [{name: tie, match: {kinds: [ConfigMap]}, deleteWith: creator}]";
+    let is_qualified = |manifest: &str| {
+        let run = under(policy, &["--as", "system:serviceaccount:default:ci"], manifest);
+        run.says(0, &["[owner-from-rule]"]);
+        run.out.contains("helm install gives it no such owner")
+    };
+    let rendered = |annotations| format!("---\n# Source: shop/templates/a.yaml\n{}", config_map(annotations));
+    assert!(is_qualified(&rendered("")));
+    assert!(is_qualified(&(config_map("") + "  labels: {app.kubernetes.io/managed-by: Helm}\n")));
+    assert!(!is_qualified(&config_map("")));
+    assert!(!is_qualified(&rendered("helm.sh/hook: pre-install")));
+}
+
+#[test]
+fn a_chart_is_refused_with_the_command_that_renders_it() {
+    let files = [("charts/shop/Chart.yaml", "apiVersion: v2\nname: shop\n")];
+    for args in [&["charts/shop"][..], &["-R", "charts"]] {
+        explain_in(&files, args, "").says(2, &["helm template charts/shop | ownerstamp explain -"]);
+    }
+}
+
+#[test]
+fn a_rule_for_a_kind_that_is_nearly_a_built_in_one_gets_a_warning() {
+    let warnings = |kind: &str, input: &str| {
+        let run =
+            under(&format!("rules: [{{name: r, match: {{kinds: [{kind}]}}, labels: {{a: b}}}}]"), &[], input);
+        assert_eq!(run.code, 0, "{}", run.err);
+        run.err
+    };
+    assert!(warnings("Deploymnet", WEB).contains("did you mean Deployment?"));
+    for kind in ["StatefulSet", "Widget", "Route", "deploymnets.example.com"] {
+        assert_eq!(warnings(kind, WEB), "");
+    }
+    assert_eq!(warnings("Deploymnet", "{apiVersion: a.io/v1, kind: Deploymnet, metadata: {name: a}}"), "");
+}

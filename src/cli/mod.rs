@@ -9,6 +9,7 @@ mod restamp;
 mod scan;
 mod serve;
 mod shell;
+mod spelling;
 mod table;
 mod terminal;
 mod tree;

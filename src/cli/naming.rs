@@ -25,6 +25,7 @@ pub struct Identity<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     namespace: Option<&'a str>,
     name: &'a str,
+    #[serde(skip_serializing_if = "str::is_empty")]
     uid: &'a str,
 }
 

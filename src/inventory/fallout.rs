@@ -89,6 +89,7 @@ impl Fallout<'_> {
             reached.into_iter().map(|index| (index, Some(why))).collect()
         };
         let mut reached = match (&*node.kind.group, &*node.kind.kind) {
+            _ if node.is_absent() => Vec::new(),
             ("", "Namespace") => all("in the namespace", &|it| it.namespace.as_ref() == Some(&node.name)),
             ("apiextensions.k8s.io", "CustomResourceDefinition") => {
                 all("of this kind", &|it| it.kind.resource_name() == *node.name)

@@ -61,6 +61,17 @@ impl Graph {
         Ok(graph)
     }
 
+    /// Adds a stand-in for an owner that does not exist, if an Anchor names it.
+    pub fn add_absent(&mut self, kind: &Arc<Kind>, id: &OwnerId) -> Option<Index> {
+        let anchors = self.nodes.iter().filter_map(Node::anchor);
+        anchors.flat_map(|(spec, _)| &spec.owners).find(|owner| owner.key() == id.key())?;
+        let (index, node) = (self.nodes.len(), Node::absent(kind, id));
+        let place = self.by_name.partition_point(|other| name_key(&self[*other]) < name_key(&node));
+        self.by_name.insert(place, index);
+        self.nodes.push(node);
+        Some(index)
+    }
+
     pub fn with_uid(&self, uid: &str) -> Option<Index> {
         let found = self.by_uid.binary_search_by_key(&uid, |index| &self[*index].uid);
         Some(self.by_uid[found.ok()?])

@@ -30,6 +30,8 @@ pub struct Node {
 #[derive(Clone)]
 pub enum Detail {
     None,
+    /// It does not exist, but Anchors name it.
+    Absent,
     Anchor(Box<(AnchorSpec, AnchorStatus)>),
     Workload(Box<Workload>),
     /// A ReplicaSet or a ControllerRevision.
@@ -72,6 +74,15 @@ impl Node {
             prune_below: prune_below(object.annotation(names::PRUNE_BELOW)),
             detail: detail.unwrap_or(Detail::None),
         }
+    }
+
+    pub(super) fn absent(kind: &Arc<Kind>, id: &OwnerId) -> Self {
+        let (namespace, name) = (id.namespace.as_deref().map(Into::into), id.name.as_str().into());
+        Self { namespace, name, detail: Detail::Absent, ..Self::new(kind, &Object::default()) }
+    }
+
+    pub fn is_absent(&self) -> bool {
+        matches!(self.detail, Detail::Absent)
     }
 
     pub fn our_references<'a>(object: &'a Object) -> impl Iterator<Item = &'a OwnerReference> {

@@ -41,6 +41,11 @@ impl Document<'_> {
         }
     }
 
+    /// Helm puts this comment right after each `---`.
+    pub fn is_from_helm(&self) -> bool {
+        self.text.lines().take(2).any(|line| line.starts_with("# Source: "))
+    }
+
     fn line(&self, line: usize) -> Place {
         self.file.at(self.lines_before + line)
     }

@@ -40,6 +40,10 @@ fn manifests_in(folder: &Path, recursive: bool) -> Result<Vec<PathBuf>, BadManif
     let mut paths = Vec::new();
     for entry in WalkDir::new(folder).max_depth(if recursive { usize::MAX } else { 1 }).sort_by_file_name() {
         let path = entry.map_err(|cause| place.bad(cause))?.into_path();
+        if let Some(chart) = path.parent().filter(|_| path.ends_with("Chart.yaml")) {
+            let cure = format!("helm template {} | ownerstamp explain -", chart.display());
+            return Err(Place::file(chart.display()).bad(format!("this is a Helm chart; run {cure}")));
+        }
         let is_manifest =
             path.extension().is_some_and(|found| EXTENSIONS.iter().any(|it| found.eq_ignore_ascii_case(it)));
         if is_manifest && !path.is_dir() {

@@ -10,7 +10,7 @@ use std::{fmt, path::PathBuf, sync::Arc};
 
 use serde_json::Value;
 
-use crate::values::quoted;
+use crate::{names, values::quoted};
 
 /// The API server reads no deeper than this.
 const DEEPEST: usize = 10_000;
@@ -22,6 +22,8 @@ pub struct Manifest {
     pub api_version: String,
     pub kind: String,
     pub json: String,
+    /// It bears the marks of `helm template`.
+    pub is_from_helm: bool,
 }
 
 #[derive(Debug, Clone)]
@@ -47,6 +49,9 @@ pub fn read(paths: &[PathBuf], recursive: bool) -> Result<Vec<Manifest>, BadMani
         let mut manifests = Vec::new();
         for (place, value) in document.parse()? {
             flatten(place, value, &mut manifests)?;
+        }
+        if document.is_from_helm() {
+            manifests.iter_mut().for_each(|manifest| manifest.is_from_helm = true);
         }
         Ok(manifests)
     });
@@ -81,7 +86,10 @@ fn flatten(place: Place, mut value: Value, manifests: &mut Vec<Manifest>) -> Res
     let is_list = kind == "List" || value["metadata"]["name"].is_null();
     let Some(item_kind) = kind.strip_suffix("List").filter(|_| is_list) else {
         check_metadata(&value["metadata"]).map_err(|cause| place.bad(cause))?;
-        manifests.push(Manifest { place, api_version, kind, json: value.to_string() });
+        let is_from_helm = value["metadata"]["labels"][names::MANAGED_BY] == "Helm";
+        let mut json = serde_json::to_string(&value).map_err(|cause| place.bad(cause))?;
+        json.shrink_to_fit();
+        manifests.push(Manifest { place, api_version, kind, json, is_from_helm });
         return Ok(());
     };
     let items = match value["items"].take() {

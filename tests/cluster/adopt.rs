@@ -100,3 +100,13 @@ fn bad_input_gets_one_line_that_names_it() {
         assert!(output.code == Some(2) && is_clear, "{output:?}");
     }
 }
+
+#[test]
+fn in_audit_mode_it_says_why_nothing_changes() {
+    let sandbox = Sandbox::exclusive("mode: audit");
+    let ns = sandbox.namespace("adopt-audit");
+    let web = ns.create(&deployment("web"));
+    let report = ns.ownerstamp(&["adopt", "--apply"]).success();
+    assert!(report.contains("0 adopted, 1 unchanged") && report.contains("is in audit mode"), "{report}");
+    ns.read(&web).assert_unstamped();
+}

@@ -15,6 +15,11 @@ fn checkout() -> Sandbox {
 /// Runs the page's first block that holds `words`, less what needs running pods.
 #[track_caller]
 fn follow(user: &Session, page: &str, words: &str) -> String {
+    follow_with(user, page, words, &[])
+}
+
+#[track_caller]
+fn follow_with(user: &Session, page: &str, words: &str, variables: &[(&str, &str)]) -> String {
     let text = fs::read_to_string(repository("docs").join(page)).unwrap();
     let mut blocks = text.split("```sh\n").skip(1).map(|rest| rest.split("```").next().unwrap());
     let block = blocks.find(|block| block.contains(words)).expect(words).replace(" --wait", "");
@@ -22,6 +27,7 @@ fn follow(user: &Session, page: &str, words: &str) -> String {
     let script = format!("ownerstamp() {{ \"$0\" \"$@\"; }}\n{}", lines.join("\n"));
     let mut bash = user.sandbox.command("bash");
     bash.args(["-euo", "pipefail", "-c", &script, env!("CARGO_BIN_EXE_ownerstamp")]);
+    bash.envs(variables.iter().copied());
     run(bash.current_dir(user.sandbox.dir()).env("NAMESPACE", &user.namespace), "").success()
 }
 
@@ -43,11 +49,13 @@ fn an_admin_can_upgrade_learn_why_an_object_went_and_uninstall() {
         user.await_anchor(&route, "Bound");
         route
     });
+    let anchor = user.anchor_of(&gone);
     user.delete(&service("gone"));
     user.assert_goes(&gone);
 
     eventually("the Events", || {
-        let events = follow(&user, "troubleshooting.md", "kubectl get events");
+        let events =
+            follow_with(&user, "troubleshooting.md", "kubectl get events", &[("ANCHOR", anchor.name())]);
         ["Leaving", "Deleted", "/gone"].iter().all(|word| events.contains(word))
     });
     fs::remove_file(sandbox.dir().join("policy.yaml")).unwrap();

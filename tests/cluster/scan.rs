@@ -82,6 +82,8 @@ fn only_objects_that_adopt_would_stamp_are_unstamped() {
     assert!(
         table.contains("cure: ownerstamp adopt --apply deployment.apps/old -n ") && !table.contains('\x1b')
     );
+    assert_eq!(report["totals"]["optedOut"], 1);
+    assert!(table.ends_with("; 1 passed over as opted out or released\n"), "{table}");
     let codes =
         ["any", "unstamped", "dead-route,denied"].map(|it| ns.ownerstamp(&["scan", "--fail-on", it]).code);
     assert_eq!(codes, [Some(1), Some(1), Some(0)]);
@@ -360,4 +362,19 @@ fn before_any_install_a_fresh_cluster_is_clean_and_a_broken_api_or_a_service_ent
     let refused = ns.ownerstamp(&["adopt", "deploy/web", "--apply"]);
     assert!(refused.code == Some(1) && refused.stdout.contains("no webhook answered"), "{refused:?}");
     assert_eq!(ns.read(&web).annotation(ADOPT), None);
+}
+
+#[test]
+fn a_misspelt_kind_is_named_in_a_rule_and_cured_by_an_edit_in_a_declaration() {
+    let ns = Sandbox::shared().namespace("scan-misspelt");
+    ns.create(&config_map("typo").delete_with("svcc/s2"));
+    let policy =
+        "presets: [routes]\nrules: [{name: r, match: {kinds: [Deploymnet, Widget]}, labels: {a: b}}]";
+    let policy = ns.sandbox.write(&format!("{}.yaml", ns.namespace), policy);
+
+    let report = scan(&ns, &["--policy", &policy]);
+    let warning = "the cluster serves no kind deploymnet; the nearest is Deployment (deployments.apps)";
+    assert_eq!([0, 1].map(|rule| &report["rules"][rule]["warnings"]), [&json!([warning]), &json!([])]);
+    assert!(ns.ownerstamp(&["scan", "--policy", &policy]).success().contains(warning));
+    assert!(text(&findings(&report)[0]["cure"]).starts_with("kubectl edit configmap/typo"), "{report:#}");
 }

@@ -106,3 +106,24 @@ It goes with:
 ";
     assert_eq!(drawn.replace(&ns.namespace, "NS").replace(anchor.name(), "ANCHOR"), expected);
 }
+
+#[test]
+fn of_a_deleted_owner_it_draws_what_is_about_to_go() {
+    let ns = Sandbox::shared().namespace("tree-deleted");
+    let [own, _] = ["own", "other"].map(|name| ns.create(&service(name)));
+    let [leaving, kept] = [("leaving", "svc/own"), ("kept", "svc/own, svc/other")]
+        .map(|(name, owners)| ns.create(&config_map(name).delete_with(owners).delay("1h")));
+    [&leaving, &kept].into_iter().for_each(|object| _ = ns.await_anchor(object, "Bound"));
+    ns.delete(&own);
+    ns.await_anchor(&leaving, "Leaving");
+
+    let drawn = ns.ownerstamp(&["tree", "svc/own"]).success();
+    for words in
+        ["It does not exist", "2 objects about to go", "(Leaving, delay 1h, due ", "/leaving", "STAYS"]
+    {
+        assert!(drawn.contains(words), "{drawn}");
+    }
+    assert!(!drawn.contains("/kept"), "{drawn}");
+    assert_eq!(ns.ownerstamp(&["tree", "svc/own", "-ojson"]).json()["exists"], false);
+    assert_eq!(ns.ownerstamp(&["tree", "cm/own"]).code, Some(2));
+}

@@ -9,10 +9,12 @@ use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomRe
 use serde::Deserialize;
 
 use crate::{
+    cli::spelling,
     kinds::{Catalog, Kind, split_api_version},
     manifests::Manifest,
     names,
     object::{Map, Object},
+    policy::Rule,
 };
 
 pub(super) struct Learned {
@@ -53,6 +55,21 @@ impl Learned {
             Some(known) => anyhow::bail!("kind {} is spelled {}", kind.kind, known.kind),
             None => Ok(()),
         }
+    }
+
+    /// A name that has a group, or is far from every built-in one, may be a custom kind's.
+    pub fn misspellings<'a>(&'a self, rule: &'a Rule) -> impl Iterator<Item = String> {
+        spelling::unknown_kinds(rule, &self.catalog).filter(|name| name.group().is_none()).filter_map(
+            |name| {
+                let (meant, distance) = spelling::nearest(name, &self.builtin)?;
+                (distance <= (name.name().len() / 3).min(2)).then(|| {
+                    let (rule, meant) = (rule.name(), &meant.kind);
+                    format!(
+                        "rule {rule}: kind {name} is neither built in nor in the input; did you mean {meant}?"
+                    )
+                })
+            },
+        )
     }
 
     pub fn namespace_labels(&self, name: &str) -> Map<'static> {

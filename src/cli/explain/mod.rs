@@ -97,6 +97,9 @@ impl Explain {
             },
             format: self.output,
         };
+        for warning in explainer.policy.rules.iter().flat_map(|rule| explainer.learned.misspellings(rule)) {
+            terminal::tell(format_args!("warning: {warning}"));
+        }
         let outcomes = manifests::map_deep(&manifests, |manifest| explainer.explain(manifest));
         let outcomes = outcomes.into_iter().collect::<Result<Vec<_>, _>>()?;
         print::outcomes(&mut terminal::stdout(), &outcomes, self.output)?;

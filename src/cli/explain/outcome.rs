@@ -33,6 +33,8 @@ pub(super) struct Outcome {
     pub decision: Decision,
     /// The stamped object in the chosen format, unless it is denied.
     pub stamped: Option<String>,
+    /// Helm would mark it as tracked, which its rendered manifest does not show.
+    pub is_for_helm: bool,
 }
 
 impl Explainer<'_> {
@@ -76,7 +78,9 @@ impl Explainer<'_> {
         };
         let name = written.meta.name.as_ref().or(written.meta.generate_name.as_ref());
         let id = OwnerId::new(kind, namespace, name.map_or("", |name| name));
-        Ok(Outcome { title: format!("{id} ({})", manifest.place), decision, stamped })
+        // Helm does not mark its hooks.
+        let is_for_helm = manifest.is_from_helm && written.annotation("helm.sh/hook").is_none();
+        Ok(Outcome { title: format!("{id} ({})", manifest.place), decision, stamped, is_for_helm })
     }
 
     fn namespace_of<'a>(&'a self, kind: &Kind, object: &'a Object) -> anyhow::Result<Option<&'a str>> {

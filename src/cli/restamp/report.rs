@@ -16,6 +16,7 @@ use crate::{
     },
     decide::Reason,
     inventory::{Failure, Graph},
+    policy::Mode,
 };
 
 const FAILED: &str = "failed";
@@ -45,6 +46,17 @@ impl Job<'_> {
             (Verb::Release, true) => "released",
             (Verb::Release, false) => "to release",
         }
+    }
+
+    /// What audit mode keeps an adoption from doing.
+    fn audit_notice(&self) -> Option<String> {
+        let policy = Some(&self.installation.policy).filter(|_| self.verb != Verb::Release)?;
+        if policy.mode == Mode::Audit {
+            return Some("The policy is in audit mode, where adopt adds nothing; set mode: enforce.".into());
+        }
+        let rules = policy.rules.iter().filter(|rule| rule.mode == Mode::Audit).map(|rule| rule.name());
+        let rules = Vec::from_iter(rules).join(", ");
+        (!rules.is_empty()).then(|| format!("These rules are in audit mode, and add nothing: {rules}"))
     }
 }
 
@@ -152,6 +164,9 @@ impl<'a> Report<'a> {
             None => format!("{} to go", counted(self.revisions, "old revision")),
         });
         writeln!(out, "{}", sums.join(", "))?;
+        if let Some(notice) = self.job.audit_notice() {
+            writeln!(out, "{notice}")?;
+        }
         if !apply {
             writeln!(out, "This was a preview; --apply makes the changes.")?;
         }

@@ -51,7 +51,11 @@ impl Check {
     }
 
     pub fn finds(self, object: Index, reason: impl Into<String>, cure: String) -> Finding {
-        Finding { check: self, object, reason: reason.into(), cure }
+        let mut finding = Finding { check: self, object, reason: reason.into(), cure };
+        // Every object of a cluster may have one.
+        finding.reason.shrink_to_fit();
+        finding.cure.shrink_to_fit();
+        finding
     }
 }
 

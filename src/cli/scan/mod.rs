@@ -108,7 +108,9 @@ struct Notes {
     routes: Vec<routes::Route>,
     leftovers: leftovers::Notes,
     anchors: anchors::Notes,
-    effects: Vec<trial::Effect>,
+    effects: trial::Effects,
+    /// How many objects have opted out, or are in a namespace that has.
+    opted_out: usize,
     /// The objects that a check may report.
     in_scope: Vec<bool>,
     teams: HashMap<Index, Rc<str>>,
@@ -176,8 +178,10 @@ impl<'a> Scene<'a> {
 
         findings.retain(|it| self.options.only.is_empty() || self.options.only.contains(&it.check));
         findings.sort_by(|a, b| (a.check, graph[a.object].order()).cmp(&(b.check, graph[b.object].order())));
-        notes.effects.sort_by_key(|effect| graph[effect.object].order());
-        Ok(Report { scene: self, graph, findings, effects: notes.effects, teams: notes.teams, gaps, advice })
+        let mut effects = notes.effects.all;
+        effects.sort_by_key(|effect| graph[effect.object].order());
+        let Notes { teams, opted_out, .. } = notes;
+        Ok(Report { scene: self, graph, findings, effects, teams, opted_out, gaps, advice })
     }
 
     fn needs_whole(&self, kind: &Kind) -> bool {
@@ -199,9 +203,10 @@ impl<'a> Scene<'a> {
         notes.in_scope.push(is_in_scope);
         notes.teams.extend(object.label(&self.options.team_label).map(|team| (index, team.into())));
         let Some(labels) = labels else { return };
+        notes.opted_out += usize::from(!is_in_scope);
         if let Some(adoption) = trial::Adoption::of(self, node, object, json, labels) {
             if self.options.policy.is_some() {
-                notes.effects.extend(adoption.effects(index, object, json));
+                adoption.note_effects(&mut notes.effects, index, object, json);
             }
             notes.stamps.note(self, index, node, object, &adoption.decision);
         }

@@ -16,6 +16,7 @@ use super::{
 use crate::{
     cli::{
         naming::Identity,
+        spelling,
         table::Table,
         terminal::{counted, safe, tell},
     },
@@ -31,15 +32,18 @@ pub(super) struct Report<'a> {
     pub effects: Vec<Effect>,
     /// The team labels that objects have of their own.
     pub teams: HashMap<Index, Rc<str>>,
+    pub opted_out: usize,
     pub gaps: Vec<Gap>,
     pub advice: Option<&'static str>,
 }
 
 #[derive(Default, Serialize)]
+#[serde(rename_all = "camelCase")]
 struct Totals {
     checks: BTreeMap<String, usize>,
     namespaces: BTreeMap<String, usize>,
     teams: BTreeMap<String, usize>,
+    opted_out: usize,
 }
 
 impl Report<'_> {
@@ -82,7 +86,7 @@ impl Report<'_> {
     }
 
     fn totals(&self) -> Totals {
-        let mut totals = Totals::default();
+        let mut totals = Totals { opted_out: self.opted_out, ..Totals::default() };
         for finding in &self.findings {
             *totals.checks.entry(finding.check.code().into()).or_default() += 1;
             *totals.namespaces.entry(self.namespace(finding.object).into()).or_default() += 1;
@@ -100,6 +104,19 @@ impl Report<'_> {
         let rules = self.scene.installation.policy.rules.iter().map(|rule| Some(rule.name())).chain([None]);
         let rules = rules.filter(|_| self.scene.options.policy.is_some());
         rules.map(|rule| (rule, by_rule.remove(&rule).unwrap_or_default())).collect()
+    }
+
+    /// A warning for each kind that this rule matches and the cluster does not serve.
+    fn unserved(&self, rule: Option<&str>) -> Vec<String> {
+        let Scene { survey, installation, .. } = self.scene;
+        let rule = installation.policy.rules.iter().filter(|it| Some(it.name()) == rule);
+        let unknown = rule.flat_map(|rule| spelling::unknown_kinds(rule, &survey.catalog));
+        let warning = |name| {
+            let nearest = spelling::nearest(name, &survey.catalog)
+                .map(|(kind, _)| format!("; the nearest is {} ({})", kind.kind, kind.resource_name()));
+            format!("the cluster serves no kind {name}{}", nearest.unwrap_or_default())
+        };
+        unknown.filter(|name| !survey.stale.iter().any(|it| name.group() == Some(it))).map(warning).collect()
     }
 
     fn write_findings(&self, out: &mut impl Write) -> io::Result<()> {
@@ -125,9 +142,12 @@ impl Report<'_> {
             let name = rule.map_or("Outside the rules".into(), |name| format!("Rule {name}"));
             let objects = effects.iter().map(|effect| effect.object).collect::<HashSet<_>>().len();
             writeln!(out, "{}", style(format!("{name}: {}", counted(objects, "object"))).bold())?;
+            for warning in self.unserved(rule) {
+                writeln!(out, "  {} {}", style("warning:").yellow(), safe(&warning))?;
+            }
             let row = |it: &Effect| {
                 let action = format!("{:?}", it.action).to_lowercase();
-                [self.namespace(it.object).into(), self.graph[it.object].short(), action, it.what.clone()]
+                [self.namespace(it.object).into(), self.graph[it.object].short(), action, it.what.to_string()]
             };
             if !effects.is_empty() {
                 let table =
@@ -166,12 +186,12 @@ impl Report<'_> {
                 totals.iter().map(|(name, sum)| [name.clone(), sum.to_string()]),
             )?;
         }
-        writeln!(
-            out,
-            "{} in {}",
-            counted(self.findings.len(), "finding"),
-            counted(self.graph.nodes.len(), "object")
-        )
+        let (findings, objects) = (self.findings.len(), self.graph.nodes.len());
+        write!(out, "{} in {}", counted(findings, "finding"), counted(objects, "object"))?;
+        if self.opted_out > 0 {
+            write!(out, "; {} passed over as opted out or released", self.opted_out)?;
+        }
+        writeln!(out)
     }
 
     fn write_names(&self, out: &mut impl Write) -> io::Result<()> {
@@ -213,6 +233,7 @@ impl Report<'_> {
         #[derive(Serialize)]
         struct Rule<'a, E> {
             name: Option<&'a str>,
+            warnings: Vec<String>,
             effects: E,
         }
         #[derive(Serialize)]
@@ -237,7 +258,7 @@ impl Report<'_> {
                 object: identity(it.object),
                 what: &it.what,
             });
-            Rule { name, effects: Streamed(effects) }
+            Rule { name, warnings: self.unserved(name), effects: Streamed(effects) }
         });
         let (not_scanned, scanned) = (&*self.gaps, self.graph.nodes.len());
         let whole = Whole {

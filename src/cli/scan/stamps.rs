@@ -8,6 +8,7 @@ use crate::{
     inventory::{Graph, Index, Node},
     names,
     object::Object,
+    values::DeleteWith,
 };
 
 #[derive(Default)]
@@ -34,7 +35,7 @@ impl Notes {
         let would_stamp = |(key, value): &(String, Option<String>)| key == names::MANAGED && value.is_some();
         let lost_its_record = Record::of(object).is_none()
             && decision.edits.annotations.iter().any(|(key, value)| key == names::STAMPED && value.is_some());
-        if let Some((reason, is_cured_by_adopting)) = unresolved(node, object, decision) {
+        if let Some((reason, is_cured_by_adopting)) = unresolved(scene, node, object, decision) {
             let cure = match is_cured_by_adopting {
                 true => adopt(scene, node),
                 false => scene.shell.kubectl(&["edit", &node.short()], node.namespace.as_deref()),
@@ -56,7 +57,7 @@ impl Notes {
 }
 
 /// Why a declared owner has no reference, and whether `adopt` is the cure.
-fn unresolved(node: &Node, object: &Object, decision: &Decision) -> Option<(String, bool)> {
+fn unresolved(scene: &Scene, node: &Node, object: &Object, decision: &Decision) -> Option<(String, bool)> {
     let declared = object.annotation(names::DELETE_WITH).filter(|_| !node.is_tied)?;
     if let Some(tie) = &decision.tie {
         let is_written = |owner: &crate::values::OwnerId| {
@@ -67,7 +68,9 @@ fn unresolved(node: &Node, object: &Object, decision: &Decision) -> Option<(Stri
     }
     let note = (decision.at(Level::Warn))
         .find(|note| matches!(note.reason, Reason::OwnerUnresolved | Reason::MalformedDeclaration))?;
-    Some((note.to_string(), note.message.ends_with("ownerstamp adopt")))
+    let names_no_kind = matches!(declared.parse(), Ok(DeleteWith::Owners(owners))
+        if owners.iter().any(|owner| scene.survey.catalog.find(&owner.kind).is_err()));
+    Some((note.to_string(), !names_no_kind && note.message.ends_with("ownerstamp adopt")))
 }
 
 fn adopt(scene: &Scene, node: &Node) -> String {

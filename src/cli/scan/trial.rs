@@ -1,12 +1,12 @@
 //! What the policy would do to an object that exists.
 
-use std::sync::Arc;
+use std::{collections::HashSet, rc::Rc, sync::Arc};
 
 use serde::Serialize;
 
 use super::Scene;
 use crate::{
-    decide::{Decision, Facts, Level, Note, Reason, User},
+    decide::{Decision, Facts, Level, Reason, User},
     inventory::{Index, Node},
     names,
     object::{Map, Object},
@@ -25,9 +25,30 @@ pub(super) struct Adoption<'a> {
 pub(super) struct Effect {
     pub object: Index,
     /// `None` for the policy's own settings, and for what the object declares.
-    pub rule: Option<String>,
+    pub rule: Option<Rc<str>>,
     pub action: Action,
-    pub what: String,
+    pub what: Rc<str>,
+}
+
+#[derive(Default)]
+pub(super) struct Effects {
+    pub all: Vec<Effect>,
+    /// Most objects get the same few stamps from the same few rules, so each text is kept once.
+    texts: HashSet<Rc<str>>,
+}
+
+impl Effects {
+    fn add(&mut self, object: Index, rule: Option<&str>, action: Action, what: &str) {
+        let effect =
+            Effect { object, rule: rule.map(|rule| self.share(rule)), action, what: self.share(what) };
+        self.all.push(effect);
+    }
+
+    fn share(&mut self, text: &str) -> Rc<str> {
+        let shared = self.texts.get(text).cloned().unwrap_or_else(|| text.into());
+        self.texts.insert(Rc::clone(&shared));
+        shared
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
@@ -74,40 +95,37 @@ impl<'a> Adoption<'a> {
     }
 
     /// What adopting would stamp, and what the checks would say if it were then created again.
-    pub fn effects(&self, index: Index, object: &Object, json: &str) -> Vec<Effect> {
+    pub fn note_effects(&self, effects: &mut Effects, index: Index, object: &Object, json: &str) {
         let mut checked = Decision { edits: self.decision.edits.clone(), ..Decision::default() };
         let validated = serde_json::from_str(json)
             .map_err(Into::into)
             .and_then(|value| self.rehearsal.validate(value, object, &mut checked, &mut self.facts()));
-        let effect = |rule, action, what| Effect { object: index, rule, action, what };
 
-        let of_note = |note: &Note, when: &str| {
+        let adopted = self.decision.notes.iter().map(|note| (note, ""));
+        for (note, when) in adopted.chain(checked.notes.iter().map(|note| (note, "if created again: "))) {
             let action = match (note.level, note.reason) {
-                (_, Reason::HistoryReplaced | Reason::Labelled | Reason::PutBack) => return None,
-                (Level::Skip, _) if note.rule.is_none() => return None,
+                (_, Reason::HistoryReplaced | Reason::Labelled | Reason::PutBack) => continue,
+                (Level::Skip, _) if note.rule.is_none() => continue,
                 (Level::Skip, _) => Action::Skip,
                 (Level::Change, Reason::OwnerDeclared | Reason::OwnerFromRule) => Action::Tie,
                 (Level::Change, _) => Action::Stamp,
                 (Level::Warn, _) => Action::Warn,
                 (Level::Deny, _) => Action::Deny,
             };
-            Some(effect(note.rule.clone(), action, format!("{when}{note}")))
-        };
-        let mut effects: Vec<_> = self.decision.notes.iter().filter_map(|note| of_note(note, "")).collect();
-        effects.extend(checked.notes.iter().filter_map(|note| of_note(note, "if created again: ")));
+            effects.add(index, note.rule.as_deref(), action, &format!("{when}{note}"));
+        }
         if validated.is_err() {
-            effects.push(effect(None, Action::Skip, "it is nested too deeply to try the checks on".into()));
+            effects.add(index, None, Action::Skip, "it is nested too deeply to try the checks on");
         }
         for (key, value) in
             self.decision.edits.labels.iter().filter(|(key, _)| !key.starts_with(names::PREFIX))
         {
             let what = format!("label {key}={}", value.as_deref().unwrap_or(""));
-            effects.push(effect(self.rule_behind(key, object), Action::Stamp, what));
+            effects.add(index, self.rule_behind(key, object), Action::Stamp, &what);
         }
-        effects
     }
 
-    fn rule_behind(&self, label: &str, object: &Object) -> Option<String> {
+    fn rule_behind(&self, label: &str, object: &Object) -> Option<&str> {
         let subject = Subject {
             kind: self.rehearsal.kind,
             namespace: self.rehearsal.namespace,
@@ -119,7 +137,7 @@ impl<'a> Adoption<'a> {
         let mut matching = self.rehearsal.policy.rules.iter().filter(|rule| rule.matcher.matches(&subject));
         let rule =
             matching.find(|rule| rule.labels_in(&self.namespace_labels).any(|(key, _)| key == label))?;
-        Some(rule.name().into())
+        Some(rule.name())
     }
 
     fn facts(&self) -> Facts {

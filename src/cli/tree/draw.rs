@@ -18,6 +18,7 @@ use crate::{
 #[serde(rename_all = "camelCase")]
 pub(super) struct Drawing<'a> {
     object: Row<'a>,
+    exists: bool,
     created_by: Option<String>,
     goes_with: Vec<Row<'a>>,
     dependents: Vec<Row<'a>>,
@@ -63,6 +64,7 @@ impl<'a> Drawing<'a> {
         };
         Self {
             object: row(Some(root), graph[root].id().to_string(), 0, None, Vec::new()),
+            exists: !graph[root].is_absent(),
             created_by,
             goes_with: ties
                 .owners(root)
@@ -76,14 +78,18 @@ impl<'a> Drawing<'a> {
 
     pub fn write(&self, out: &mut impl Write) -> io::Result<()> {
         writeln!(out, "{}", style(self.object.text()).bold())?;
-        writeln!(out, "Created by: {}", safe(self.created_by.as_deref().unwrap_or("not recorded")))?;
-
-        writeln!(out, "\nIt goes with{}", if self.goes_with.is_empty() { " nothing" } else { ":" })?;
-        branches(out, &self.goes_with)?;
+        if self.exists {
+            writeln!(out, "Created by: {}", safe(self.created_by.as_deref().unwrap_or("not recorded")))?;
+            writeln!(out, "\nIt goes with{}", if self.goes_with.is_empty() { " nothing" } else { ":" })?;
+            branches(out, &self.goes_with)?;
+        } else {
+            writeln!(out, "It does not exist, but Anchors name it.")?;
+        }
 
         let going = self.dependents.iter().filter(|row| row.fate == Some(Fate::Goes)).count();
         let colon = if self.dependents.is_empty() { "" } else { ":" };
-        writeln!(out, "\n{} would go with it{colon}", counted(going, "object"))?;
+        let fate = if self.exists { "would go with it" } else { "about to go" };
+        writeln!(out, "\n{} {fate}{colon}", counted(going, "object"))?;
         branches(out, &self.dependents)?;
 
         if !self.not_read.is_empty() {

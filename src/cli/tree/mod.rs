@@ -5,7 +5,7 @@ mod owners;
 
 use std::{collections::HashMap, io::Write, process::ExitCode};
 
-use anyhow::{Context, bail};
+use anyhow::bail;
 use clap::{Args, ValueEnum};
 
 use super::{
@@ -58,21 +58,26 @@ impl Tree {
             else {
                 bail!("name one object");
             };
-            let json = survey.remote.get(kind, id.namespace.as_deref(), &id.name).await?;
-            let creator = Object::parse(&json)?.annotation(names::CREATOR).map(String::from);
+            let (creator, absence) = match survey.remote.get(kind, id.namespace.as_deref(), &id.name).await {
+                Err(failure) if failure.is_gone(kind, &id.name) => (None, Some(failure)),
+                json => (Object::parse(&json?)?.annotation(names::CREATOR).map(String::from), None),
+            };
 
             let (namespace, mut gaps) = reach(survey, id.namespace.as_deref()).await?;
             let installation = Installation::read(survey, namespace).await?;
             let query = |kind| Query { namespace, whole: Node::is_anchor(kind), ..Query::default() };
             let lists = survey.kinds(namespace).map(|kind| (kind, query(kind)));
             let mut records = HashMap::new();
-            let graph = Graph::read(survey, lists, |index, node, object, _| {
+            let mut graph = Graph::read(survey, lists, |index, node, object, _| {
                 records
                     .extend(node.is_tied.then(|| Record::of(object)).flatten().map(|record| (index, record)));
             })
             .await?;
-            let root =
-                graph.named(id).with_context(|| format!("{id} is not in any list that could be read"))?;
+            let root = match (graph.named(id), absence) {
+                (Some(root), _) => root,
+                (None, Some(absence)) => graph.add_absent(kind, id).ok_or(absence)?,
+                (None, None) => bail!("{id} is not in any list that could be read"),
+            };
             gaps.extend(
                 graph.gaps.iter().cloned().chain(survey.stale_gaps()).chain(installation.policy_gap.clone()),
             );
