@@ -9,7 +9,7 @@ use crate::{
 };
 
 pub fn patch(object: &Object, edits: &Edits) -> Patch {
-    let mut operations = Vec::new();
+    let mut operations = Vec::with_capacity(edits.labels.len() + edits.annotations.len() + 2);
     edit_map(&mut operations, "labels", &object.meta.labels, &edits.labels);
     edit_map(&mut operations, "annotations", &object.meta.annotations, &edits.annotations);
     if let Some(references) = &edits.references {
@@ -42,9 +42,16 @@ fn edit_map(
 }
 
 fn add<'a>(path: impl IntoIterator<Item = &'a str>, value: Value) -> PatchOperation {
-    PatchOperation::Add(AddOperation { path: PointerBuf::from_tokens(path), value })
+    PatchOperation::Add(AddOperation { path: pointer(path), value })
 }
 
 fn remove<'a>(path: impl IntoIterator<Item = &'a str>) -> PatchOperation {
-    PatchOperation::Remove(RemoveOperation { path: PointerBuf::from_tokens(path) })
+    PatchOperation::Remove(RemoveOperation { path: pointer(path) })
+}
+
+/// Built in one allocation, as every review makes several.
+fn pointer<'a>(path: impl IntoIterator<Item = &'a str>) -> PointerBuf {
+    let mut pointer = PointerBuf::parse(String::with_capacity(64)).unwrap_or_default();
+    path.into_iter().for_each(|key| pointer.push_back(key));
+    pointer
 }

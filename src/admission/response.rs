@@ -81,7 +81,8 @@ pub(super) fn reason_codes(decision: &Decision) -> String {
 }
 
 fn to_json(value: &impl Serialize) -> Vec<u8> {
-    let mut json = Vec::with_capacity(1024);
+    // Room for the usual answer, and just inside what the allocator keeps per thread.
+    let mut json = Vec::with_capacity(1000);
     // These types have only string keys, and a Vec takes every write.
     let _ = serde_json::to_writer(&mut json, value);
     json

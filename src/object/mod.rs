@@ -2,6 +2,7 @@
 //! the rest is skipped, at any depth, and read field by field when asked for.
 
 mod authorship;
+mod field;
 mod markers;
 mod text;
 
@@ -16,6 +17,8 @@ use serde::{
     de::{IgnoredAny, MapAccess, Visitor},
 };
 use serde_json::value::RawValue;
+
+use field::descend;
 
 #[derive(Debug, Default)]
 pub struct Object<'a> {
@@ -104,33 +107,6 @@ impl<'a> Object<'a> {
     /// The top-level fields other than `metadata`.
     pub fn fields(&self) -> impl Iterator<Item = (&str, &'a RawValue)> {
         self.body.iter().map(|(key, value)| (&**key, *value))
-    }
-}
-
-fn descend<'a, K: AsRef<str>>(json: &'a RawValue, path: &[K]) -> Option<&'a RawValue> {
-    path.iter().try_fold(json, |json, key| {
-        serde_json::Deserializer::from_str(json.get()).deserialize_map(Field(key.as_ref())).ok()?
-    })
-}
-
-/// Picks one field of a JSON object.
-struct Field<'k>(&'k str);
-
-impl<'de> Visitor<'de> for Field<'_> {
-    type Value = Option<&'de RawValue>;
-
-    fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        formatter.write_str("an object")
-    }
-
-    fn visit_map<M: MapAccess<'de>>(self, mut map: M) -> Result<Self::Value, M::Error> {
-        let mut found = None;
-        while let Some((key, value)) = map.next_entry::<Text, &RawValue>()? {
-            if &*key == self.0 {
-                found = Some(value);
-            }
-        }
-        Ok(found)
     }
 }
 

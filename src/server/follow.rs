@@ -10,7 +10,9 @@ use tokio::sync::watch;
 
 use crate::cluster::{Change, changes};
 
-const WRITE_TIMEOUT: Duration = Duration::from_secs(5);
+/// Just above the API server's own limit on a write. It goes on compiling the conditions of an abandoned
+/// one, so on a busy server quick retries would only pile up.
+const WRITE_TIMEOUT: Duration = Duration::from_secs(35);
 
 #[derive(Clone)]
 pub enum Seen<K> {
