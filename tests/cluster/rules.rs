@@ -148,7 +148,7 @@ fn a_bad_policy_leaves_the_last_good_one_in_force_until_it_is_mended() {
     eventually("the policy to be refused", || sandbox.metric("ownerstamp_policy_valid", &[]) == 0.0);
     assert_eq!(limit(), Some(4));
     eventually("line and cause in the log", || {
-        sandbox.log().lines().any(|line| line.contains("histroyFields") && line.contains("line 2"))
+        sandbox.log().lines().any(|line| line.contains("histroyFields") && line.contains("policy.yaml:2:"))
     });
 
     sandbox.write_policy("\u{feff}historyLimit: 6\r\n");
