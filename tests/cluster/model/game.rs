@@ -118,6 +118,7 @@ impl Game<'_> {
         replicas.sandbox.write_policy(&format!("{}\n# {comment}\n", policy_text(policy)));
         for (name, before) in REPLICAS.into_iter().zip(before) {
             eventually("the policy to be reloaded", || reloads(name) > before);
+            eventually("its rules to be written", || replicas.metric(name, "ownerstamp_registered") == 1.0);
         }
         let probe = config_map("probe").with_label("tied", "by-rule").with(json!({"data": {"owner": "o"}}));
         eventually_eq("the policy to be registered", policy == Policy::Enforced, || {
