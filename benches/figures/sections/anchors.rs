@@ -42,6 +42,8 @@ pub fn run() {
     row("more, once they are made", bytes, grown - empty, Goal::AtMost(32.0 * MIB));
     row("more, after a restart", bytes, restarted - empty, Goal::AtMost(32.0 * MIB));
 
+    // A start reads discovery a few times, the last of them after a pause of 5 s.
+    eventually("the start to settle", || audit.calls_during(|| thread::sleep(Duration::from_secs(7))) == 0.0);
     let idle = Duration::from_secs(scaled(60) as u64);
     let calls = audit.calls_during(|| thread::sleep(idle));
     row(&format!("requests beyond watches in {idle:?} of idleness"), count, calls, Goal::AtMost(0.0));
