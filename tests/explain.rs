@@ -184,6 +184,8 @@ fn bad_input_gets_one_line_with_file_line_and_cause() {
         (&WEB.replace("Deployment", "deployment"), "bad.yaml:8: kind deployment is spelled Deployment"),
         (&WEB.replace("Deployment", "Deployment."), "is not a kind"),
         (&format!("{WEB}  revisionHistoryLimit: '10'"), "spec.revisionHistoryLimit is not a whole number"),
+        (&format!("{WEB}  revisionHistoryLimit: 5.0"), "a decimal point"),
+        (&WEB.replacen(": ", ":\u{a0}", 1), "bad.yaml:8: this line has a no-break space"),
         ("just text\n", "bad.yaml:8: this is not a Kubernetes object"),
         ("{\"a\":\n 1,,}", "bad.yaml:9:"),
         (
@@ -203,6 +205,14 @@ fn bad_input_gets_one_line_with_file_line_and_cause() {
     explain(&[], b"a: b\nc: \xe9\n").says(2, &["stdin:2", "UTF-8"]);
     explain(&["-n", "a"], WEB.replace("name: web", "name: web\n  namespace: b")).says(2, &["\"b\"", "\"a\""]);
     under("mode: enforce\nhistoryLimt: 1", &[], WEB).says(2, &["policy.yaml:2", "historyLimt"]);
+}
+
+#[test]
+fn an_empty_policy_gets_a_warning_and_an_endless_one_is_refused() {
+    let run = under("\n", &[], WEB);
+    run.says(0, &["history limit 2"]);
+    assert!(run.err.contains("policy.yaml is empty"), "{}", run.err);
+    explain(&["--policy", "/dev/zero"], WEB).says(2, &["at most 1 MiB"]);
 }
 
 #[test]

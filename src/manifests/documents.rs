@@ -2,9 +2,10 @@
 
 use serde::Deserialize;
 use serde_json::{Deserializer, Value, value::RawValue};
-use serde_saphyr::{DuplicateKeyPolicy, Spanned, UserMessageFormatter};
+use serde_saphyr::{DuplicateKeyPolicy, Spanned};
 
 use super::{BadManifest, DEEPEST, Place, files::File};
+use crate::values::yaml_fault;
 
 /// The text between two `---`, which can be parsed without the rest of its file.
 pub(super) struct Document<'a> {
@@ -69,8 +70,8 @@ impl Document<'_> {
         };
         let values: Vec<Spanned<Value>> = serde_saphyr::from_str_multiple_with_options(self.text, options)
             .map_err(|error| {
-                let line = error.location().map_or(1, |place| place.line() as usize);
-                self.line(line).bad(without_position(&error.render_with_formatter(&UserMessageFormatter)))
+                let (line, cause) = yaml_fault(&error, self.text);
+                self.line(line.unwrap_or(1)).bad(cause)
             })?;
         Ok(values.into_iter().map(|it| (self.line(it.referenced.line() as usize), it.value)).collect())
     }
@@ -96,7 +97,7 @@ impl Document<'_> {
     }
 }
 
-/// A parser counts lines from the start of the document, not of the file.
+/// The JSON parser counts lines from the start of the document, not of the file.
 fn without_position(message: &str) -> &str {
     message.split(" at line ").next().unwrap_or(message)
 }

@@ -8,11 +8,8 @@ use serde_saphyr::Spanned;
 use super::{Checks, HistoryField, Limit, Mode, Policy, Rule, routes, words::Preset};
 use crate::{
     kinds::{Catalog, KindName},
-    values::{Delay, Invalid, LabelValue},
+    values::{Delay, Invalid, LabelValue, yaml_fault},
 };
-
-/// A ConfigMap holds no more.
-const LARGEST: usize = 1 << 20;
 
 #[derive(Debug, thiserror::Error)]
 #[error("{file}{}: {cause}", line.map(|line| format!(":{line}")).unwrap_or_default())]
@@ -36,15 +33,20 @@ struct Written {
 }
 
 impl Policy {
+    /// A ConfigMap holds no more.
+    pub const MAX_BYTES: usize = 1 << 20;
+
     pub fn parse(file_name: &str, bytes: &[u8]) -> Result<Self, PolicyError> {
         let error = |line, cause: String| PolicyError { file: file_name.into(), line, cause };
-        if bytes.len() > LARGEST {
+        if bytes.len() > Self::MAX_BYTES {
             return Err(error(None, "a policy is at most 1 MiB".into()));
         }
         let options = serde_saphyr::options! { with_snippet: false };
         let mut documents: Vec<Spanned<Written>> =
-            serde_saphyr::from_slice_multiple_with_options(bytes, options)
-                .map_err(|cause| error(cause.location().map(|place| place.line()), describe(&cause)))?;
+            serde_saphyr::from_slice_multiple_with_options(bytes, options).map_err(|cause| {
+                let (line, cause) = yaml_fault(&cause, &String::from_utf8_lossy(bytes));
+                error(line.map(|line| line as u64), cause)
+            })?;
         if let Some(second) = documents.get(1) {
             let cause = "a second YAML document starts here; a policy is one document";
             return Err(error(Some(second.referenced.line()), cause.into()));
@@ -93,16 +95,6 @@ fn check(rule: Rule, index: usize, taken: &mut BTreeSet<String>, builtin: &Catal
     rule.finish(&name)
 }
 
-/// The reader's message on one line, without the place and in a user's words.
-fn describe(error: &serde_saphyr::Error) -> String {
-    let message = error.render_with_formatter(&serde_saphyr::UserMessageFormatter);
-    let cause = message.rsplit_once(" at line ").map_or(&*message, |(cause, _)| cause);
-    (cause
-        .replace("sequence start", "a list, such as [a, b]")
-        .replace("mapping start", "keys with values, such as {a: b}"))
-    .replace(char::is_control, " ")
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -137,6 +129,10 @@ mod tests {
             ("\nmode:\n".into(), 2, ""),
             ("\nhistoryLimit: -1".into(), 2, "whole number"),
             ("\ndeleteDelay: 10".into(), 2, "with a unit"),
+            ("historyLimit: &a 10\ndeleteDelay: *a".into(), 2, "with a unit"),
+            ("presets:\u{a0}[routes]\n\nmode: audit".into(), 1, "no-break space"),
+            ("rules:\n\u{a0} - name: a".into(), 2, "no-break space"),
+            ("# note:\u{a0}a\nmode: dry".into(), 2, "enforce or audit"),
             ("presets: routes".into(), 1, "expected a list"),
             ("mode: audit\nmode: enforce".into(), 2, "mode"),
             ("mode: audit\n---\nmode: enforce".into(), 3, "one document"),

@@ -3,10 +3,12 @@
 mod delay;
 mod label;
 mod owner;
+mod yaml;
 
 pub use delay::Delay;
 pub use label::{LabelKey, LabelValue};
 pub use owner::{DeleteWith, MAX_OWNERS, OwnerId, OwnerSpec};
+pub(crate) use yaml::yaml_fault;
 
 use std::fmt::Write;
 
