@@ -1,5 +1,7 @@
 //! What all commands share, and faults that a real API server does not show on demand.
 
+pub mod common;
+
 use std::{
     fs,
     io::{BufRead, BufReader, Write},
@@ -11,6 +13,7 @@ use std::{
     thread,
 };
 
+use common::{examples::example, http_get};
 use serde_json::{Value, json};
 
 const BIN: &str = env!("CARGO_BIN_EXE_ownerstamp");
@@ -138,18 +141,34 @@ fn the_reference_is_the_commands_own_help() {
 }
 
 #[test]
-fn every_example_in_the_help_and_the_manual_is_a_valid_command_line() {
+fn the_reference_has_every_command() {
+    let overview = example("docs/cli.md", "Usage: ownerstamp <COMMAND>");
+    let listed = overview.lines().skip_while(|line| *line != "Commands:").skip(1);
+    let names = listed.map_while(|line| line.split_whitespace().next()).filter(|name| *name != "help");
+    assert_eq!(Vec::from_iter(names), COMMANDS);
+}
+
+#[test]
+fn the_first_example_of_serve_needs_no_cluster_and_the_second_is_valid() {
     use clap::Parser;
 
-    let docs = concat!(include_str!("../docs/cli.md"), include_str!("../docs/existing-clusters.md"));
-    let lines = docs.lines().filter_map(|line| line.rsplit("| ").next()?.trim().strip_prefix("ownerstamp "));
-    let examples = Vec::from_iter(lines.filter(|line| COMMANDS.iter().any(|name| line.starts_with(name))));
-    assert!(examples.len() > 15);
-    for example in examples {
-        let words = example.split_whitespace().take_while(|word| !matches!(*word, ">" | "#"));
-        let parsed = ownerstamp::cli::Cli::try_parse_from(["ownerstamp"].into_iter().chain(words));
-        assert!(parsed.is_ok(), "{example}");
-    }
+    let help = example("docs/cli.md", "Usage: ownerstamp serve");
+    let lines = Vec::from_iter(help.lines().filter(|line| line.starts_with("  ownerstamp ")));
+    let [alone, in_a_pod] = lines[..] else { panic!("{lines:?}") };
+    assert!(ownerstamp::cli::Cli::try_parse_from(in_a_pod.split_whitespace()).is_ok());
+
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(folder.path().join("policy.yaml"), "mode: audit").unwrap();
+    let mut serve = command(BIN);
+    serve.args(alone.split_whitespace().skip(1)).args(["--listen=127.0.0.1:0", "--admin-listen=127.0.0.1:0"]);
+    let mut server = serve.current_dir(&folder).stderr(Stdio::piped()).spawn().unwrap();
+    let mut log = BufReader::new(server.stderr.take().unwrap()).lines().map_while(Result::ok);
+    let admin =
+        log.find_map(|line| Some(serde_json::from_str::<Value>(&line).ok()?["admin"].as_str()?.to_owned()));
+    let metrics = admin.and_then(|address| http_get(&address, "/metrics").ok());
+    server.kill().unwrap();
+    server.wait().unwrap();
+    assert!(metrics.unwrap().contains("ownerstamp_policy_valid 1"));
 }
 
 #[test]

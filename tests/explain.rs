@@ -1,11 +1,15 @@
 //! `ownerstamp explain`, run as a user would.
 
+#[path = "common/examples.rs"]
+mod examples;
+
 use std::{
     fs,
     io::Write,
     process::{Command, Stdio},
 };
 
+use examples::example;
 use serde_json::{Value, json};
 
 const WEB: &str = "\
@@ -297,6 +301,19 @@ spec: {http: [{route: [{destination: {host: ui.kubeflow.svc.cluster.local}}]}]}
     under(requires, &[], route).says(1, &["rule teams requires the label team"]);
     under(&format!("{requires}\nmode: audit"), &[], route).says(0, &["would deny"]);
     under(&requires.replace("require:", "labels: {team: a}, require:"), &[], route).says(0, &["team=a"]);
+}
+
+#[test]
+fn the_history_field_of_the_policy_reference_never_gets_the_zero_that_means_keep_all() {
+    let fields = example("docs/policy.md", "maxHistory");
+    let limit = |policy: &str, spec: &str| {
+        let release = "apiVersion: helm.toolkit.fluxcd.io/v2\nkind: HelmRelease\nmetadata: {name: a}";
+        let run = under(&format!("{fields}{policy}"), &["-ojson"], &format!("{release}\nspec: {spec}"));
+        run.items()[0]["spec"]["maxHistory"].clone()
+    };
+    assert_eq!(limit("", "{}"), 2);
+    assert_eq!(limit("historyLimit: 0", "{}"), 1);
+    assert_eq!(limit("", "{maxHistory: 7}"), 7);
 }
 
 #[test]

@@ -1,17 +1,21 @@
 //! Whatever an admin does to the release, stamping resumes and no object is lost.
 
+use crate::common::examples::example;
+use crate::manual::{checkout, follow};
 use crate::support::*;
 
-fn chart() -> String {
-    repository("charts/ownerstamp").display().to_string()
+/// Puts the chart's archive into the sandbox's folder.
+fn package(sandbox: &Sandbox) {
+    let mut helm = sandbox.command("helm");
+    run(helm.arg("package").arg(repository("charts/ownerstamp")).current_dir(sandbox.dir()), "").success();
 }
 
-/// Helm, on the release, with the server left running.
-fn helm(sandbox: &Sandbox, verb: &str, flags: &[&str]) -> String {
-    let values = sandbox.dir().join("values.yaml").display().to_string();
-    let chart = chart();
-    let args = [&[verb, "ownerstamp", &chart, "--values", &values], flags].concat();
-    sandbox.admin().within("ownerstamp").helm(&args).success()
+/// Helm, on the release, with that archive and away from the checkout. It starts and stops no server.
+fn helm(sandbox: &Sandbox, verb: &str, flags: &[&str]) {
+    let archive = concat!("ownerstamp-", env!("CARGO_PKG_VERSION"), ".tgz");
+    let mut helm = sandbox.command("helm");
+    helm.args([verb, "ownerstamp", archive, "--namespace=ownerstamp", "--values=values.yaml"]).args(flags);
+    run(helm.current_dir(sandbox.dir()), "").success();
 }
 
 /// The history limit that a new Deployment would get, if the write is answered.
@@ -29,9 +33,13 @@ fn bound_pair(user: &Session, name: &str) -> (Value, Value) {
 }
 
 #[test]
-fn upgrade_rollback_and_force_replace_keep_it_working() {
-    let sandbox = Sandbox::private().start();
+fn the_packaged_chart_works_through_upgrade_rollback_and_force_replace() {
+    let sandbox = Sandbox::private().bare();
+    package(&sandbox);
+    helm(&sandbox, "install", &["--create-namespace"]);
+    sandbox.start_server();
     let user = sandbox.namespace("upgrade");
+    eventually_eq("the default policy", Some(2), || stamped_limit(&user));
     let (owner, dependent) = bound_pair(&user, "app");
     let (_, bystander) = bound_pair(&user, "other");
     let first_ca = sandbox.stored_ca();
@@ -89,20 +97,20 @@ fn uninstall_keeps_every_object_and_a_reinstall_takes_over() {
 
 #[test]
 fn template_and_apply_installs_it_and_shows_no_drift() {
-    let sandbox = Sandbox::private().bare();
-    let admin = sandbox.admin().within("ownerstamp");
-    admin.create(&admin.namespace_object());
-    let manifests = sandbox.write("rendered.yaml", &helm(&sandbox, "template", &[]));
+    let sandbox = checkout();
+    let (admin, install) = (sandbox.admin(), example("docs/install.md", "helm template"));
 
-    admin.kubectl(&["apply", "-f", &manifests]).success();
+    follow(&admin, &install).success();
     sandbox.start_server();
 
     let user = sandbox.namespace("template");
+    eventually_eq("the default policy", Some(2), || stamped_limit(&user));
     let (owner, dependent) = bound_pair(&user, "app");
     let first_ca = sandbox.stored_ca();
     for way in ["--server-side=false", "--server-side=true"] {
-        admin.kubectl(&["apply", way, "-f", &manifests]).success();
-        assert_eq!(admin.kubectl(&["diff", way, "-f", &manifests]).success(), "");
+        let apply = format!("{} {way}", install.lines().last().unwrap());
+        follow(&admin, &apply).success();
+        assert_eq!(follow(&admin, &apply.replace("kubectl apply", "kubectl diff")).success(), "");
         assert_eq!(stamped_limit(&user), Some(2));
         assert_eq!(sandbox.stored_ca(), first_ca);
     }

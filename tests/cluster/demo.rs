@@ -3,12 +3,16 @@
 use std::fs;
 use std::process::Command;
 
+use crate::common::examples::example;
 use crate::support::*;
 
 #[test]
 fn the_demo_counts_leftovers_without_ownerstamp_and_none_with_it() {
     let temporary = tempfile::tempdir().unwrap();
-    let mut demo = Command::new(repository("scripts/demo"));
+    let commands = example("README.md", "scripts/demo");
+    let mut demo = Command::new("bash");
+    demo.args(["-c", commands.lines().find(|line| line.starts_with("scripts/demo")).unwrap()]);
+    demo.current_dir(repository(""));
     demo.env("OWNERSTAMP_BIN", env!("CARGO_BIN_EXE_ownerstamp")).env("TMPDIR", temporary.path());
 
     let table = run(&mut demo, "").success();
@@ -18,7 +22,6 @@ fn the_demo_counts_leftovers_without_ownerstamp_and_none_with_it() {
         words[words.len() - 2..].join(" ")
     });
     assert_eq!(counts.collect::<Vec<_>>(), ["without with", "5 0", "1 0", "1 0", "5 0", "20 0", "7 7"]);
-    let readme = fs::read_to_string(repository("README.md")).unwrap();
-    assert!(readme.contains(table.trim()), "the README shows this output:\n{table}");
+    assert_eq!(table.trim(), example("README.md", "without  with").trim());
     assert_eq!(fs::read_dir(&temporary).unwrap().count(), 0, "the sandbox is gone");
 }

@@ -1,23 +1,39 @@
-//! The example policy of `docs/juju.md` ends the three leftovers with no change to any charm.
+//! `docs/juju.md`: its policy ends the three leftovers with no change to any charm, and a charm can prune.
 
 use std::fs;
 
+use crate::common::examples::example;
+use crate::manual::follow;
 use crate::support::*;
 
 #[test]
 fn the_example_policy_ends_the_three_leftovers() {
-    let example = fs::read_to_string(repository("docs/examples/juju-policy.yaml")).unwrap();
-    assert!(
-        fs::read_to_string(repository("docs/juju.md")).unwrap().contains(&example),
-        "the page shows another policy"
-    );
-    let sandbox = Sandbox::exclusive(&example.replace("deleteDelay: 5m", "deleteDelay: 1s"));
+    let policy = example("docs/juju.md", "presets: [routes]");
+    assert_eq!(policy, fs::read_to_string(repository("docs/examples/juju-policy.yaml")).unwrap());
+    let sandbox = Sandbox::exclusive(&policy.replace("deleteDelay: 5m", "deleteDelay: 1s"));
     let model = sandbox.admin().within("kubeflow");
     model.create(&model.namespace_object());
 
     upgrades_leave_no_replica_sets(&model);
     what_a_charm_creates_goes_with_the_right_application(&model);
     replaced_units_leave_no_registrations(&model);
+}
+
+#[test]
+fn a_charm_prunes_what_its_last_apply_left_out() {
+    let model = Sandbox::shared().namespace("charm");
+    model.create(&stateful_set("istio-pilot"));
+    let numbered = |name| config_map(name).with(yaml(&example("docs/juju.md", "apply-number"))).delay("1s");
+    let dropped = model.create(&numbered("dropped").with_annotation(APPLY_NUMBER, "7"));
+    let applied = model.create(&numbered("applied"));
+    for dependent in [&dropped, &applied] {
+        model.await_anchor(dependent, "Bound");
+    }
+
+    follow(&model, &example("docs/juju.md", "kubectl annotate")).success();
+
+    model.assert_goes(&dropped);
+    model.assert_stay(&[&applied]);
 }
 
 fn upgrades_leave_no_replica_sets(model: &Session) {

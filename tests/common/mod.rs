@@ -1,5 +1,6 @@
 //! What the tests with and without a cluster share.
 
+pub mod examples;
 pub mod https;
 pub mod pki;
 

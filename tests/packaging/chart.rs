@@ -5,6 +5,7 @@ use std::{env, fs};
 
 use serde_json::{Value, json};
 
+use super::examples::example;
 use super::*;
 
 static PATH: LazyLock<String> = LazyLock::new(|| {
@@ -149,6 +150,22 @@ fn every_option_reaches_its_object() {
     let dashboard = fs::read_to_string(repository("charts/ownerstamp/monitoring/dashboard.json")).unwrap();
     let shipped = &chart.get("ConfigMap", "ownerstamp-dashboard")["data"]["ownerstamp.json"];
     assert_eq!(shipped.as_str().unwrap().trim(), dashboard.trim());
+}
+
+#[test]
+fn the_monitoring_example_gives_what_the_operator_and_the_sidecar_look_for() {
+    let values = tempfile::NamedTempFile::new().unwrap();
+    fs::write(&values, example("docs/monitoring.md", "serviceMonitor")).unwrap();
+
+    let chart = Rendered::with(&["--values", values.path().to_str().unwrap()]);
+
+    for kind in ["ServiceMonitor", "PrometheusRule"] {
+        assert_eq!(chart.get(kind, "ownerstamp")["metadata"]["labels"]["release"], "prometheus");
+    }
+    assert_eq!(
+        chart.get("ConfigMap", "ownerstamp-dashboard")["metadata"]["labels"]["grafana_dashboard"],
+        "1"
+    );
 }
 
 #[test]

@@ -1,7 +1,11 @@
 //! The chart's rendering and the scripts, as far as they need no cluster.
 
+#[path = "../common/examples.rs"]
+mod examples;
+
 mod certs;
 mod chart;
+mod docs;
 mod sandbox;
 mod tools;
 
