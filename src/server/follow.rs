@@ -4,7 +4,10 @@ use std::{fmt::Debug, time::Duration};
 
 use anyhow::Context;
 use futures::StreamExt;
-use kube::{Api, Resource, ResourceExt, api::PostParams, runtime::watcher};
+use kube::{
+    Api, Resource, ResourceExt,
+    api::{ListParams, PostParams},
+};
 use serde::{Serialize, de::DeserializeOwned};
 use tokio::sync::watch;
 
@@ -36,7 +39,7 @@ where
     K: Resource + Clone + DeserializeOwned + Debug + Send + Sync + 'static,
 {
     let (seen, receiver) = watch::channel(Seen::Unknown);
-    let mut changes = changes(api, watcher::Config::default().fields(&format!("metadata.name={name}")));
+    let mut changes = changes(api, ListParams::default().fields(&format!("metadata.name={name}")));
     tokio::spawn(async move {
         while let Some(change) = changes.next().await {
             let next = match change {
