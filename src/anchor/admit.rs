@@ -1,6 +1,6 @@
 //! What admission asks of Anchors: one to reference, and to note an orphaning delete.
 
-use std::time::Duration;
+use std::{collections::BTreeSet, time::Duration};
 
 use futures::{StreamExt, TryStreamExt, stream};
 use jiff::Timestamp;
@@ -166,8 +166,8 @@ impl Controller {
             .chain(far)
             .map(|anchor| (anchor.metadata.namespace, anchor.metadata.name.unwrap_or_default()));
         // The index covers an Anchor whose labels someone took off.
-        let indexed = self.index().keys(|known| known.spec.owners.contains(owner));
-        let anchors: std::collections::BTreeSet<_> = listed
+        let indexed = self.index().anchors_of(owner);
+        let anchors: BTreeSet<_> = listed
             .chain(indexed.iter().map(|key| (key.namespace().map(Into::into), key.name().into())))
             .collect();
 

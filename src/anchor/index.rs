@@ -113,6 +113,10 @@ impl Index {
         self.anchors.values().filter(|known| wanted(known)).map(|known| known.key.clone()).collect()
     }
 
+    pub fn anchors_of(&self, id: &OwnerId) -> Vec<Key> {
+        self.owners.get(id).into_iter().flat_map(|owner| &owner.anchors).cloned().collect()
+    }
+
     pub fn count_in(&self, namespace: Option<&str>) -> usize {
         self.per_namespace.get(&namespace.map(Into::into)).copied().unwrap_or(0)
     }
@@ -185,7 +189,8 @@ impl Index {
         let mut keys = Vec::new();
         for (_, owner) in self.owners.iter_mut().filter(|(id, _)| (&id.group, &id.kind) == (&kind.0, &kind.1))
         {
-            owner.sighting.take_if(|_| !is_current);
+            // A live read from before the list is older than it, and no event would correct it.
+            owner.sighting.take_if(|sighting| !is_current || !sighting.by_watch);
             keys.extend(owner.anchors.iter().cloned());
         }
         keys
@@ -278,4 +283,41 @@ impl Index {
 fn count_down(count: &mut usize) -> bool {
     *count = count.saturating_sub(1);
     *count == 0
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{super::resource::tests::spec, *};
+    use crate::decide::Living;
+
+    fn put(index: &mut Index, spec: &AnchorSpec) -> Key {
+        let anchor = spec.to_anchor(Some("ns"), AnchorStatus::default());
+        let key = Key::of(&anchor);
+        index.put(Known::from(anchor).unwrap());
+        key
+    }
+
+    #[test]
+    fn an_owner_leads_to_the_anchors_that_name_it_and_to_no_other() {
+        let mut index = Index::default();
+        let [one, both, _] = [&["a"][..], &["a", "b"], &["b"]].map(|names| put(&mut index, &spec(names)));
+        let owner = &spec(&["a"]).owners[0];
+        assert_eq!(BTreeSet::from_iter(index.anchors_of(owner)), [one.clone(), both.clone()].into());
+        index.remove(&one);
+        assert_eq!(index.anchors_of(owner), [both]);
+    }
+
+    #[test]
+    fn of_what_was_seen_in_a_gap_only_the_list_counts() {
+        let (mut index, spec) = (Index::default(), spec(&["listed", "read"]));
+        put(&mut index, &spec);
+        let (listed, read) = spec.owners.split_at(1);
+        let (kind, alive) = (kind_key(&listed[0]), Presence::Exists(Living::default()));
+        index.set_current(&kind, false);
+        index.learn(read, std::slice::from_ref(&alive));
+        index.observe(&listed[0], alive);
+        index.set_current(&kind, true);
+        assert!(matches!(index.hint(listed), Hint::Seen(_)));
+        assert!(matches!(index.hint(read), Hint::Unseen) && index.steady_for(read).is_none());
+    }
 }
