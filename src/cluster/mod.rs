@@ -1,12 +1,15 @@
 //! What the server reads from its cluster: kinds, namespaces' labels, owners and access rights.
 
 mod access;
+mod catalog;
 mod discovery;
+mod errors;
 mod metadata;
 mod namespaces;
 mod watch;
 
 pub use discovery::{Discovery, discover};
+pub use errors::{cause, is_gone, names_missing};
 pub use metadata::Metadata;
 pub use watch::{Change, changes, in_pages_of};
 
@@ -33,7 +36,7 @@ impl Cluster {
     /// Returns once the kinds and the namespaces are known, and keeps both current from then on.
     pub async fn start(client: Client, settings: Arc<Settings>) -> Arc<Self> {
         let (catalog, namespaces) =
-            tokio::join!(discovery::follow(client.clone()), namespaces::follow(client.clone()));
+            tokio::join!(catalog::follow(client.clone()), namespaces::follow(client.clone()));
         Arc::new(Self { client, settings, catalog, namespaces })
     }
 
@@ -71,45 +74,5 @@ impl Cluster {
             Some(namespace) => Api::namespaced_with(self.client.clone(), namespace, &kind.api_resource()),
             None => Api::all_with(self.client.clone(), &kind.api_resource()),
         }
-    }
-}
-
-/// An unserved kind or version answers 404 too, but does not name the object.
-pub fn is_gone(error: &kube::Error, resource: &str, name: &str) -> bool {
-    matches!(error, kube::Error::Api(status) if names_missing(status, resource, name))
-}
-
-pub fn names_missing(status: &kube::core::Status, resource: &str, name: &str) -> bool {
-    status.code == 404
-        && status.details.as_ref().is_some_and(|details| details.name == name && details.kind == resource)
-}
-
-/// A failed call in a few words that hold nothing of the response's body, so they can be logged.
-pub fn cause(error: &kube::Error) -> String {
-    match error {
-        kube::Error::Api(status) if status.code == 403 => {
-            "ownerstamp has no permission (403); check its ClusterRole and the chart's ownerKinds".into()
-        }
-        kube::Error::Api(status) => format!("the API server answered {}", status.code),
-        kube::Error::SerdeError(_) => "the API server's answer could not be read".into(),
-        _ => "the API server cannot be reached".into(),
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn is_gone_by(status: serde_json::Value) -> bool {
-        is_gone(&kube::Error::Api(serde_json::from_value(status).unwrap()), "widgets", "w")
-    }
-
-    #[test]
-    fn only_a_404_that_names_the_object_means_gone() {
-        use serde_json::json;
-        assert!(is_gone_by(json!({"code": 404, "details": {"name": "w", "kind": "widgets"}})));
-        assert!(!is_gone_by(json!({"code": 404, "reason": "NotFound", "details": {}})));
-        assert!(!is_gone_by(json!({"code": 404, "details": {"name": "w", "kind": "namespaces"}})));
-        assert!(!is_gone_by(json!({"code": 403, "details": {"name": "w", "kind": "widgets"}})));
     }
 }

@@ -4,8 +4,8 @@ use std::{error::Error, fmt::Write, time::Duration};
 
 use http::{Method, header};
 use kube::{Client, core::Status};
-use serde_json::Value;
-use tokio::time::{sleep, timeout};
+use serde_json::{Value, json};
+use tokio::time::{Instant, sleep, timeout};
 
 use crate::{kinds::Kind, values::quoted};
 
@@ -87,7 +87,7 @@ impl Remote {
         (kind, namespace, name): (&Kind, Option<&str>, &str),
         uid: &str,
     ) -> Result<Reply, Failure> {
-        let options = serde_json::json!({"propagationPolicy": "Orphan", "preconditions": {"uid": uid}});
+        let options = json!({"propagationPolicy": "Orphan", "preconditions": {"uid": uid}});
         self.call(Method::DELETE, &object_path(kind, namespace, name)?, JSON, Some((JSON, &options))).await
     }
 
@@ -102,21 +102,36 @@ impl Remote {
         accept: &str,
         body: Option<(&str, &Value)>,
     ) -> Result<Reply, Failure> {
-        let mut pauses = PAUSES_WHEN_BUSY_MS.into_iter();
-        loop {
+        self.ask(async || {
             let mut request =
                 http::Request::builder().method(&method).uri(path).header(header::ACCEPT, accept);
             if let Some((content_type, _)) = body {
                 request = request.header(header::CONTENT_TYPE, content_type);
             }
             let bytes = body.map(|(_, body)| body.to_string().into_bytes()).unwrap_or_default();
-            match (self.within_deadline(self.exchange(request, bytes)).await, pauses.next()) {
-                (Err(busy), Some(pause)) if busy.code() == Some(429) => {
-                    sleep(Duration::from_millis(pause)).await
+            self.exchange(request, bytes).await
+        })
+        .await
+    }
+
+    /// Makes a call, and again while the API server is busy.
+    pub(super) async fn ask<T>(&self, call: impl AsyncFn() -> kube::Result<T>) -> Result<T, Failure> {
+        let started = Instant::now();
+        for pause in PAUSES_WHEN_BUSY_MS.map(Duration::from_millis) {
+            let busy = match self.within_deadline(call()).await {
+                Err(Failure::Refused(status)) if status.code == 429 => status,
+                result => return result,
+            };
+            // One second is the least that it can ask for, and a new kind is warm much sooner.
+            let asked = busy.details.as_ref().map(|it| it.retry_after_seconds).filter(|seconds| *seconds > 1);
+            match asked.map(|seconds| Duration::from_secs(seconds.into())) {
+                Some(asked) if started.elapsed() + asked > self.deadline => {
+                    return Err(Failure::Refused(busy));
                 }
-                (result, _) => return result,
+                asked => sleep(pause.max(asked.unwrap_or_default())).await,
             }
         }
+        self.within_deadline(call()).await
     }
 
     async fn exchange(&self, request: http::request::Builder, body: Vec<u8>) -> kube::Result<Reply> {
@@ -129,6 +144,12 @@ impl Remote {
             if status.message.is_empty() {
                 status.message = format!("the API server answered {}", head.status);
             }
+            // Priority and fairness answers in plain text, so only the header says how long to wait.
+            let retry_after = head.headers.get(header::RETRY_AFTER);
+            let seconds = retry_after.and_then(|value| value.to_str().ok()?.parse::<u32>().ok());
+            if let Some(seconds) = seconds.filter(|_| status.details.is_none()) {
+                status.details = serde_json::from_value(json!({"retryAfterSeconds": seconds})).ok();
+            }
             return Err(kube::Error::Api(status.into()));
         }
         let warnings =
@@ -138,10 +159,7 @@ impl Remote {
         Ok(Reply { body, warnings: warnings.collect() })
     }
 
-    pub(super) async fn within_deadline<T>(
-        &self,
-        call: impl Future<Output = kube::Result<T>>,
-    ) -> Result<T, Failure> {
+    async fn within_deadline<T>(&self, call: impl Future<Output = kube::Result<T>>) -> Result<T, Failure> {
         let server = &self.server;
         match timeout(self.deadline, call).await {
             Ok(Ok(answer)) => Ok(answer),
@@ -201,7 +219,46 @@ pub(super) fn encode(text: &str) -> String {
 
 #[cfg(test)]
 mod tests {
+    use std::sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    };
+
+    use http::StatusCode;
+
     use super::*;
+
+    /// Its API server turns the first request away, as priority and fairness does.
+    fn busy_for(seconds: &'static str) -> Remote {
+        let was_asked = Arc::new(AtomicBool::new(false));
+        let server = axum::Router::new().fallback(move || {
+            let (code, body) = match was_asked.swap(true, Relaxed) {
+                false => (StatusCode::TOO_MANY_REQUESTS, "busy"),
+                true => (StatusCode::OK, r#"{"minor": "34"}"#),
+            };
+            std::future::ready((code, [(header::RETRY_AFTER, seconds)], body))
+        });
+        Remote {
+            client: Client::new(server, "default"),
+            server: String::new(),
+            deadline: Duration::from_secs(30),
+        }
+    }
+
+    #[tokio::test]
+    async fn a_busy_server_is_left_alone_for_as_long_as_it_asks_unless_that_is_past_the_deadline() {
+        let started = Instant::now();
+        busy_for("2").read("/", JSON).await.unwrap();
+        assert!(started.elapsed() >= Duration::from_secs(2));
+        assert_eq!(busy_for("32").read("/", JSON).await.unwrap_err().code(), Some(429));
+    }
+
+    #[tokio::test]
+    async fn discovery_is_asked_for_again_too() {
+        let remote = busy_for("1");
+        let found = remote.ask(async || crate::cluster::discover(&remote.client, |_| false).await).await;
+        assert_eq!(found.unwrap().minor_version, 34);
+    }
 
     #[test]
     fn a_name_stays_one_segment_of_the_path() {

@@ -55,11 +55,11 @@ impl Survey {
             Some((_, group)) if !sees_crds => Kind::guess(group, "", "", true).custom,
             _ => crds.contains(name),
         };
-        let Discovery { catalog, stale, uncollected } =
-            remote.within_deadline(discover(&remote.client, is_crd)).await?;
-        if catalog.get("", "Namespace").is_none() {
+        let found = remote.ask(async || discover(&remote.client, is_crd).await).await?;
+        if !found.is_aggregated() {
             return Err(Failure::Fatal(format!("{} is not Kubernetes 1.30 or later", remote.server)));
         }
+        let Discovery { catalog, stale, uncollected, .. } = found;
         let is_event = |kind: &Kind| kind.is("", "Event") || kind.is("events.k8s.io", "Event");
         let collected = (catalog.kinds())
             .filter(|kind| !is_event(kind) && !stale.contains(&kind.group))
@@ -71,7 +71,7 @@ impl Survey {
 
     /// The kinds as they are now, without regard to which are custom.
     pub async fn discover_again(&self) -> Result<Discovery, Failure> {
-        self.remote.within_deadline(discover(&self.remote.client, |_| false)).await
+        self.remote.ask(async || discover(&self.remote.client, |_| false).await).await
     }
 
     /// The kinds in a namespace, or with `None` in the whole cluster.
@@ -84,6 +84,13 @@ impl Survey {
         self.stale
             .iter()
             .map(|group| Gap { what: group.clone(), cause: "its API server does not answer".into() })
+    }
+
+    /// A group that is down and whose objects may reference an Anchor. Discovery does not say which kinds it
+    /// has, but the metrics APIs, which are often down, store nothing.
+    pub fn hidden_group(&self) -> Option<&str> {
+        let is_metrics = |group: &str| group == "metrics.k8s.io" || group.ends_with(".metrics.k8s.io");
+        self.stale.iter().map(String::as_str).find(|group| !is_metrics(group))
     }
 
     /// Lists side by side, and returns what could not be listed whole.

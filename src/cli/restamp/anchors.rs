@@ -47,11 +47,11 @@ pub(super) async fn remove(
         return Ok(removal);
     }
     let mut graph = read(job).await?;
-    if !graph.gaps.is_empty() {
+    let hidden = job.survey.hidden_group().filter(|_| graph.anchors().next().is_some());
+    if let Some(unlisted) = hidden.or((!graph.gaps.is_empty()).then_some("a kind")) {
         // Whoever may release only a few objects has done all they can.
-        removal
-            .troubles
-            .extend(selection.is_whole.then(|| "no Anchor is removed while a kind cannot be listed".into()));
+        let trouble = || format!("no Anchor is removed while {unlisted} cannot be listed");
+        removal.troubles.extend(selection.is_whole.then(trouble));
         return Ok(removal);
     }
     let is_freed = |index: &Index| !job.options.apply && untied.contains(&*graph[*index].uid);

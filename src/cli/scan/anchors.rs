@@ -51,6 +51,7 @@ pub(super) async fn find(scene: &Scene<'_>, graph: &Graph, notes: Notes) -> Resu
     }
     if !unused.is_empty()
         && graph.gaps.is_empty()
+        && scene.survey.hidden_group().is_none()
         && let Some(used) = used_now(scene).await?
     {
         for index in unused.into_iter().filter(|index| !used.contains(&*graph[*index].uid)) {
