@@ -32,6 +32,7 @@ pub struct Link {
 struct Fallout<'a> {
     graph: &'a Graph,
     installation: &'a Installation,
+    root: Index,
     anchors_of: HashMap<Index, Vec<Index>>,
     gone: HashSet<Index>,
 }
@@ -46,7 +47,8 @@ impl Graph {
                 .filter_map(|id| self.named(id))
                 .for_each(|owner| anchors_of.entry(owner).or_default().push(index));
         }
-        let mut fallout = Fallout { graph: self, installation, anchors_of, gone: HashSet::from([root]) };
+        let mut fallout =
+            Fallout { graph: self, installation, root, anchors_of, gone: HashSet::from([root]) };
         let mut pending = vec![root];
         while let Some(owner) = pending.pop() {
             for (index, regardless) in fallout.reached_by(owner) {
@@ -55,14 +57,14 @@ impl Graph {
                 }
             }
         }
-        fallout.links(root)
+        fallout.links()
     }
 }
 
 impl Fallout<'_> {
-    fn links(&self, root: Index) -> Vec<Link> {
+    fn links(&self) -> Vec<Link> {
         let (mut links, mut shown) = (Vec::new(), HashSet::new());
-        let mut pending = vec![(root, 0, None)];
+        let mut pending = vec![(self.root, 0, None)];
         while let Some((index, depth, regardless)) = pending.pop() {
             if !shown.insert(index) {
                 continue;
@@ -100,18 +102,27 @@ impl Fallout<'_> {
             }
             _ => Vec::new(),
         };
-        if !self.orphans(node) {
+        if !self.orphans(owner) {
             let anchors = self.anchors_of.get(&owner).into_iter().flatten();
             reached.extend(graph.dependents(owner).iter().chain(anchors).map(|index| (*index, None)));
         }
         reached
     }
 
-    /// An Anchor that goes with its CRD keeps its dependents, by its finalizer.
-    fn orphans(&self, node: &Node) -> bool {
-        let definitions = || Kind::guess("apiextensions.k8s.io", "v1", "CustomResourceDefinition", false);
-        let definition = || self.graph.named(&OwnerId::new(&definitions(), None, &node.kind.resource_name()));
-        node.anchor().is_some() && definition().is_some_and(|index| self.gone.contains(&index))
+    /// Whether the `orphan` finalizer keeps an object's dependents. The garbage collector and the removal of
+    /// a CRD honour it; kubectl, the namespace controller and the Anchors' controller override it.
+    fn orphans(&self, index: Index) -> bool {
+        let node = &self.graph[index];
+        let goes = |group, kind, name: &str| {
+            let id = OwnerId::new(&Kind::guess(group, "v1", kind, false), None, name);
+            self.graph.named(&id).is_some_and(|index| self.gone.contains(&index))
+        };
+        if node.anchor().is_some() {
+            return goes("apiextensions.k8s.io", "CustomResourceDefinition", &node.kind.resource_name());
+        }
+        node.has_orphan_finalizer
+            && index != self.root
+            && !node.namespace.as_deref().is_some_and(|name| goes("", "Namespace", name))
     }
 
     /// What keeps an object, given all that has gone so far.

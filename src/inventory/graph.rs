@@ -27,6 +27,14 @@ fn name_key(node: &Node) -> (&str, Option<&str>, &str, &str) {
     (&node.name, node.namespace.as_deref(), &node.kind.kind, &node.kind.group)
 }
 
+/// The kind that the garbage collector takes a reference to mean. It knows each in lower case too.
+pub fn referenced_kind<'a>(catalog: &'a Catalog, reference: &OwnerReference) -> Option<&'a Arc<Kind>> {
+    let (group, version) = split_api_version(&reference.api_version);
+    let in_lower_case = |kind: &&Arc<Kind>| kind.group == group && kind.kind.to_lowercase() == reference.kind;
+    let kind = catalog.get(group, &reference.kind).or_else(|| catalog.kinds().find(in_lower_case))?;
+    kind.versions.iter().any(|served| served == version).then_some(kind)
+}
+
 impl Graph {
     /// `each` sees every object as it passes, with its place in the graph and its JSON.
     pub async fn read<'a>(
@@ -106,9 +114,7 @@ impl Graph {
 
     /// The owner that the garbage collector looks for, or why it never finds an answer.
     pub fn target(&self, dependent: &Node, reference: &OwnerReference) -> Result<OwnerId, &'static str> {
-        let (group, version) = split_api_version(&reference.api_version);
-        let kind = self.catalog.get(group, &reference.kind);
-        match kind.filter(|kind| kind.versions.iter().any(|served| served == version)) {
+        match referenced_kind(&self.catalog, reference) {
             None => Err("the cluster serves no such kind and version"),
             Some(kind) if kind.namespaced && dependent.namespace.is_none() => {
                 Err("a cluster-scoped object cannot have a namespaced owner")

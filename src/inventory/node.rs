@@ -21,6 +21,7 @@ pub struct Node {
     pub version: Box<str>,
     pub references: Box<[OwnerReference]>,
     pub is_terminating: bool,
+    pub has_orphan_finalizer: bool,
     /// It has a reference of ours.
     pub is_tied: bool,
     pub prune_below: Option<i64>,
@@ -70,6 +71,7 @@ impl Node {
             version: meta.resource_version.as_deref().unwrap_or("").into(),
             references: object.references().into(),
             is_terminating: object.is_terminating(),
+            has_orphan_finalizer: object.has_finalizer(names::ORPHAN_FINALIZER),
             is_tied: Self::our_references(object).next().is_some(),
             prune_below: prune_below(object.annotation(names::PRUNE_BELOW)),
             detail: detail.unwrap_or(Detail::None),

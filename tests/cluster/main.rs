@@ -14,6 +14,7 @@ mod chart_lifecycle;
 mod chart_monitoring;
 mod chart_rights;
 mod checks;
+mod collector_rules;
 mod declarations;
 mod demo;
 mod direct_owners;

@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::{Check, Finding, Scene};
 use crate::{
-    inventory::{Failure, Graph, Index, Node, Sighting},
+    inventory::{Failure, Graph, Index, Node, Sighting, referenced_kind},
     kinds::split_api_version,
     object::OwnerReference,
     values::OwnerId,
@@ -50,7 +50,7 @@ pub(super) async fn find(
         let (mut reasons, mut removals) = (Vec::new(), Vec::new());
         for (place, (reference, doubt)) in node.references.iter().zip(doubts(index)).enumerate() {
             let owner = format!("{} {}", reference.kind, reference.name);
-            let (group, version) = split_api_version(&reference.api_version);
+            let (group, _) = split_api_version(&reference.api_version);
             reasons.push(match doubt {
                 None => continue,
                 // With one owner unknown, taking off the others' references could get the object deleted.
@@ -59,11 +59,7 @@ pub(super) async fn find(
                     _ => format!("its owner {owner} is gone, but the garbage collector has not acted"),
                 },
                 Some(Doubt::Unreachable(cause)) => {
-                    let serves = |catalog: &crate::kinds::Catalog| {
-                        catalog
-                            .get(group, &reference.kind)
-                            .is_some_and(|it| it.versions.iter().any(|served| served == version))
-                    };
+                    let serves = |catalog| referenced_kind(catalog, reference).is_some();
                     let is_stale =
                         later.stale.contains(group) || scene.survey.stale.iter().any(|it| it == group);
                     if is_stale || serves(&later.catalog) != serves(&scene.survey.catalog) {
