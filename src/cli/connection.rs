@@ -94,7 +94,7 @@ impl Connection {
 
     async fn config(&self) -> Result<Config, KubeconfigError> {
         let Self { context, cluster, user, .. } = self.clone();
-        let file = self.kubeconfig.as_ref().map_or_else(Kubeconfig::read, Kubeconfig::read_from);
+        let file = self.kubeconfig.as_ref().map_or_else(usual_kubeconfig, Kubeconfig::read_from);
         let is_chosen = self.kubeconfig.is_some() || context.is_some() || env::var_os("KUBECONFIG").is_some();
         match file {
             Err(none @ (KubeconfigError::ReadConfig(..) | KubeconfigError::FindPath)) if !is_chosen => {
@@ -105,4 +105,12 @@ impl Connection {
             }
         }
     }
+}
+
+/// kubectl passes over the files in `$KUBECONFIG` that do not exist, and kube does not.
+fn usual_kubeconfig() -> Result<Kubeconfig, KubeconfigError> {
+    let listed = env::var_os("KUBECONFIG").unwrap_or_default();
+    let mut present = env::split_paths(&listed).filter(|path| path.try_exists().unwrap_or(true));
+    let Some(first) = present.next() else { return Kubeconfig::read() };
+    present.try_fold(Kubeconfig::read_from(first)?, |merged, path| merged.merge(Kubeconfig::read_from(path)?))
 }

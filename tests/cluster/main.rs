@@ -23,6 +23,7 @@ mod faults;
 mod harness;
 mod history;
 mod juju;
+mod kubeconfig;
 mod labels;
 mod made_up_reviews;
 mod manual;
