@@ -36,6 +36,7 @@ impl Trust {
     fn check(&self, leaf: &Leaf, at: i64) -> Result<(), &'static str> {
         match self {
             _ if leaf.expires <= at => Err("the certificate has expired"),
+            _ if leaf.begins > at => Err("the certificate is not valid yet"),
             Self::Unknown => Err("the webhook configurations have not been read yet"),
             Self::Bundles(all) if all.iter().all(|bundle| leaf.vouched_until(bundle) > Some(at)) => Ok(()),
             Self::Bundles(_) => Err("the registered caBundle does not trust this pod's certificate"),
@@ -44,6 +45,9 @@ impl Trust {
 
     /// `settled` says that every API server has had time to learn of this trust.
     fn prefers(&self, offered: &Leaf, served: &Leaf, settled: bool, now: i64) -> bool {
+        if offered.begins > now && served.begins <= offered.begins {
+            return false;
+        }
         let nobody_calls = matches!(self, Self::Bundles(all) if all.is_empty());
         nobody_calls
             || self.check(served, now + EXPIRY_MARGIN).is_err()
@@ -84,7 +88,7 @@ impl Keeper {
                 let served = served.insert(kept.unwrap_or_else(|| self.serve(&offered)));
                 let is_held_back = *served != offered && settled;
                 if is_held_back && announced.replace(offered.leaf.clone()).as_ref() != Some(&offered.leaf) {
-                    warn!("a new certificate waits until caBundle trusts it");
+                    warn!("a new certificate waits until caBundle trusts it, and it is valid");
                 }
                 self.readiness.set(Part::Certificate, trust.check(&served.leaf, now));
                 let both = Some(with_authorities_of(served, &offered));
@@ -146,5 +150,17 @@ mod tests {
         assert!(switches(&[&only_new], false, now));
         assert!(switches(&[&both], false, old.leaf.expires - 1));
         assert!(switches(&[], false, now));
+    }
+
+    #[test]
+    fn a_certificate_is_not_served_before_it_is_valid() {
+        let hour = Duration::from_hours(1);
+        let (authority, now) = (Authority::generate(hour).unwrap(), unix_now());
+        let served = authority.sign("a.b.svc", hour).unwrap().leaf;
+        let early = Leaf { begins: now + 60, ..served.clone() };
+        for trust in [Trust::Bundles(vec![authority.bundle()]), Trust::Bundles(Vec::new())] {
+            assert!(!trust.prefers(&early, &served, true, now) && trust.check(&early, now).is_err());
+            assert!(trust.prefers(&early, &served, true, now + 60) && trust.check(&early, now + 60).is_ok());
+        }
     }
 }
