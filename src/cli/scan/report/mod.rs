@@ -1,5 +1,7 @@
 //! A scan's result as tables, names or JSON.
 
+mod json;
+
 use std::{
     collections::{BTreeMap, HashMap, HashSet},
     io::{self, Write},
@@ -7,7 +9,7 @@ use std::{
 };
 
 use console::style;
-use serde::{Serialize, Serializer};
+use serde::Serialize;
 
 use super::{
     ANY, DENIED, Finding, Format, NOT_SCANNED, Scene,
@@ -15,7 +17,6 @@ use super::{
 };
 use crate::{
     cli::{
-        naming::Identity,
         spelling,
         table::Table,
         terminal::{counted, safe, tell},
@@ -210,67 +211,6 @@ impl Report<'_> {
         }
         Ok(())
     }
-
-    fn write_json(&self, out: &mut impl Write) -> io::Result<()> {
-        #[derive(Serialize)]
-        #[serde(rename_all = "camelCase")]
-        struct Whole<'a, F, R> {
-            findings: F,
-            rules: Vec<R>,
-            not_scanned: &'a [Gap],
-            scanned: usize,
-            totals: Totals,
-        }
-        #[derive(Serialize)]
-        struct Found<'a> {
-            check: &'a str,
-            #[serde(flatten)]
-            object: Identity<'a>,
-            team: Option<String>,
-            reason: &'a str,
-            cure: &'a str,
-        }
-        #[derive(Serialize)]
-        struct Rule<'a, E> {
-            name: Option<&'a str>,
-            warnings: Vec<String>,
-            effects: E,
-        }
-        #[derive(Serialize)]
-        struct Would<'a> {
-            would: Action,
-            #[serde(flatten)]
-            object: Identity<'a>,
-            what: &'a str,
-        }
-
-        let identity = |index: Index| Identity::from(&self.graph[index]);
-        let findings = self.findings.iter().map(|Finding { check, object, reason, cure }| Found {
-            check: check.code(),
-            object: identity(*object),
-            team: self.team(*object),
-            reason,
-            cure,
-        });
-        let rules = self.rules().into_iter().map(|(name, effects)| {
-            let effects = effects.into_iter().map(|it| Would {
-                would: it.action,
-                object: identity(it.object),
-                what: &it.what,
-            });
-            Rule { name, warnings: self.unserved(name), effects: Streamed(effects) }
-        });
-        let (not_scanned, scanned) = (&*self.gaps, self.graph.nodes.len());
-        let whole = Whole {
-            findings: Streamed(findings),
-            rules: rules.collect(),
-            not_scanned,
-            scanned,
-            totals: self.totals(),
-        };
-        serde_json::to_writer_pretty(&mut *out, &whole)?;
-        writeln!(out)
-    }
 }
 
 fn write_table(
@@ -282,13 +222,4 @@ fn write_table(
     writeln!(out, "{}", table.head())?;
     rows.try_for_each(|row| writeln!(out, "{}", table.row(row)))?;
     writeln!(out)
-}
-
-/// A JSON array whose items are made as they are written.
-struct Streamed<I>(I);
-
-impl<I: Iterator<Item: Serialize> + Clone> Serialize for Streamed<I> {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_seq(self.0.clone())
-    }
 }
