@@ -97,10 +97,6 @@ impl Connection {
         self.0.read_exact(&mut body)?;
         Ok(Answer { status: head[9..12].parse().unwrap(), head, body: String::from_utf8(body).unwrap() })
     }
-
-    pub fn server_certificate(&self) -> CertificateDer<'static> {
-        self.0.get_ref().conn.peer_certificates().unwrap()[0].clone()
-    }
 }
 
 #[derive(Debug)]
