@@ -279,9 +279,28 @@ impl<'a> Session<'a> {
         list["items"].as_array().unwrap().iter().map(|item| item.clone().with(type_meta.clone())).collect()
     }
 
+    /// Waits until the kind is served and in discovery, both of which come after the condition `Established`.
     #[track_caller]
     pub fn await_established(&self, crd: &Value) {
-        eventually("the CRD to be established", || self.read(crd).has_condition("Established"));
+        let spec = &crd["spec"];
+        let served = spec["versions"].as_array().unwrap().iter().filter(|it| it["served"] == true);
+        for version in served {
+            let [group, version] = [&spec["group"], &version["name"]].map(|it| it.as_str().unwrap());
+            eventually(&format!("{} to be served at {version}", crd.name()), || {
+                let reply = self.request("GET", &format!("/apis/{group}/{version}"), JSON, "");
+                reply.is_success() && reply.body.contains(&spec["names"]["plural"].to_string())
+            });
+        }
+    }
+
+    /// Waits until a custom resource like this one is served, and both configurations intercept it.
+    #[track_caller]
+    pub fn await_intercepted(&self, manifest: &Value) {
+        let probe = manifest.clone().owned_by(&never_stored(config_map("missing")));
+        eventually(&format!("{} to be intercepted", manifest.kind()), || {
+            let reply = self.dry_run().try_create(&probe);
+            reply.is_success() && reply.accepted().is_stamped() && reply.our_warnings().next().is_some()
+        });
     }
 }
 

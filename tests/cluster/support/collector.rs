@@ -5,10 +5,31 @@ use super::*;
 const ANCHORS: &str = "ownerstamp.io/v1alpha1";
 
 impl Sandbox {
-    /// Waits until the garbage collector, which looks for new kinds every 30 s, knows Anchors and the test CRDs.
+    /// Waits until the garbage collector, which looks for new kinds every 30 s, knows Anchors and Widgets,
+    /// and the API server enforces the Anchors' guard.
     #[track_caller]
     pub fn await_collector(&self) {
         self.await_collection_of(widget(""), object(ANCHORS, "Anchor", "missing"));
+
+        // The server leaves an Anchor in kube-system alone.
+        let system = self.admin().within("kube-system");
+        let owner =
+            json!({"group": "", "kind": "Namespace", "resource": "namespaces", "name": "kube-system"});
+        let spec = json!({"spec": {"owners": [owner], "delaySeconds": 0}});
+        let anchor = system.create(&object(ANCHORS, "Anchor", "").generate_name("sentinel-").with(spec));
+        eventually("the guard to be in force", || {
+            system.dry_run().try_delete(&anchor, "Background").message().contains("[anchor-guard]")
+        });
+        system.try_delete(&anchor, "Orphan").accepted();
+        system.assert_goes(&anchor);
+    }
+
+    /// Waits until the collector has heard of this stored object, whose kind must need no fields. It has a
+    /// watch for each kind, so only a sentinel of the same kind shows that.
+    #[track_caller]
+    pub fn await_known_to_collector(&self, stored: &Value) {
+        let sentinel = object(stored["apiVersion"].as_str().unwrap(), stored.kind(), "");
+        self.await_collection_of(sentinel, cluster_role("missing"));
     }
 
     /// Waits until the collector has deleted an object like `dependent` for lack of `owner`.
@@ -16,8 +37,8 @@ impl Sandbox {
     pub fn await_collection_of(&self, dependent: Value, owner: Value) {
         // No check of ours reaches kube-system, so none can refuse the broken reference.
         let system = self.admin().within("kube-system");
-        let owner = owner.with(json!({"metadata": {"uid": "11111111-1111-1111-1111-111111111111"}}));
-        system.assert_goes(&system.create(&dependent.generate_name("sentinel-").owned_by(&owner)));
+        let sentinel = dependent.generate_name("sentinel-").owned_by(&never_stored(owner));
+        system.assert_goes(&system.create(&sentinel));
     }
 
     /// Takes a sentinel through an Anchor's whole life, with a delay of 2 s. Whatever fell due before,
@@ -38,7 +59,7 @@ impl Sandbox {
 impl Session<'_> {
     #[track_caller]
     pub fn assert_goes(&self, object: &Value) {
-        eventually(&format!("{} to go", self.path(object)), || !self.exists(object));
+        eventually(&format!("{} to go", self.describe(object)), || !self.exists(object));
     }
 
     /// These stored objects outlive a sweep. It needs a running server that is not in audit mode.
@@ -58,11 +79,29 @@ impl Session<'_> {
     /// These very objects exist now, and are not terminating.
     #[track_caller]
     pub fn assert_alive(&self, objects: &[&Value]) {
-        for object in objects {
-            let alive =
-                self.get(object).is_some_and(|live| live.uid() == object.uid() && !live.is_terminating());
-            assert!(alive, "{} was deleted", self.path(object));
-        }
+        let is_alive = |object: &Value| {
+            self.get(object).is_some_and(|live| live.uid() == object.uid() && !live.is_terminating())
+        };
+        let deleted: Vec<_> = (objects.iter().enumerate())
+            .filter(|(_, object)| !is_alive(object))
+            .map(|(index, object)| format!("[{index}] {}", self.describe(object)))
+            .collect();
+        assert!(
+            deleted.is_empty(),
+            "of {} objects, these were deleted:\n{}",
+            objects.len(),
+            deleted.join("\n")
+        );
+    }
+
+    /// A generated name alone does not tell one dependent from another.
+    fn describe(&self, object: &Value) -> String {
+        let [declared, delay] = [DELETE_WITH, DELETE_DELAY].map(|key| object.annotation(key).unwrap_or("-"));
+        format!(
+            "{} (delete-with {declared}, delay {delay}, owned by {:?})",
+            self.path(object),
+            object.owners()
+        )
     }
 
     pub fn anchors(&self) -> Vec<Value> {

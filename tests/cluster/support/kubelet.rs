@@ -35,13 +35,14 @@ impl Session<'_> {
             let status = &live["status"];
             let (wanted, counts) = match live.kind() {
                 "DaemonSet" => (
-                    &status["desiredNumberScheduled"],
+                    // Not its own count: the controller may not have heard of every node yet.
+                    json!(self.list("v1", "Node").len()),
                     ["currentNumberScheduled", "updatedNumberScheduled", "numberReady"],
                 ),
-                _ => (&live["spec"]["replicas"], ["replicas", "updatedReplicas", "readyReplicas"]),
+                _ => (live["spec"]["replicas"].clone(), ["replicas", "updatedReplicas", "readyReplicas"]),
             };
             status["observedGeneration"] == live["metadata"]["generation"]
-                && counts.iter().all(|count| status[count].as_u64().unwrap_or(0) == *wanted)
+                && counts.iter().all(|count| status[count].as_u64().unwrap_or(0) == wanted)
         });
     }
 }

@@ -42,6 +42,11 @@ pub fn object(api_version: &str, kind: &str, name: &str) -> Value {
     json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": name}})
 }
 
+/// An owner to refer to that does not exist.
+pub(super) fn never_stored(owner: Value) -> Value {
+    owner.with(json!({"metadata": {"uid": "11111111-1111-1111-1111-111111111111"}}))
+}
+
 pub fn plural(kind: &str) -> String {
     match kind.to_lowercase() {
         kind if kind.ends_with('s') => kind + "es",

@@ -58,8 +58,8 @@ impl Setup {
         Sandbox::bare(self, Some(Slot::take()))
     }
 
-    /// As `bare`, then the chart. The garbage collector can take 30 s more to learn of Anchors and
-    /// the test CRDs, so call [`Sandbox::await_collector`] before showing that something stays.
+    /// As `bare`, then the chart. The garbage collector may not be at work yet, so call
+    /// [`Sandbox::await_collector`] before showing that something stays.
     pub fn start(self) -> Sandbox {
         let sandbox = self.bare();
         sandbox.install(&[]);
@@ -93,6 +93,8 @@ impl Sandbox {
     fn lasting() -> Sandbox {
         let sandbox = Sandbox::bare(Setup::default().helm_flags(&["--set=drainSeconds=0"]), None);
         sandbox.install(&[]);
+        // With many tests at once, a stall can outlast the chart's timeouts and cost any of them a stamp.
+        sandbox.edit_webhooks(|entry| entry["timeoutSeconds"] = json!(30));
         sandbox.await_collector();
         sandbox
     }
@@ -133,7 +135,14 @@ impl Sandbox {
         let mut args = vec!["--values", &values];
         args.extend(self.setup.helm_flags.iter().map(String::as_str));
         args.extend(flags);
+        let is_first = self.log().is_empty();
         self.script("install", &args).success();
+        if is_first {
+            // A new garbage collector finds the CRDs at once; the running one could take 30 s.
+            self.kill("manager");
+            self.script("start", &["manager"]).success();
+        }
+        self.await_calls();
     }
 
     /// Runs `scripts/sandbox VERB DIR ARGS`.

@@ -1,10 +1,9 @@
 //! The ownerstamp process in a sandbox: its life, log, metrics and policy.
 
-use std::fs;
-use std::io::{self, Read, Write};
-use std::net::TcpStream;
+use std::{fs, io};
 
 use super::*;
+use crate::common::http_get;
 
 impl Sandbox {
     #[track_caller]
@@ -15,6 +14,22 @@ impl Sandbox {
     #[track_caller]
     pub fn start_server(&self) {
         self.script("start", &[]).success();
+        self.await_calls();
+    }
+
+    /// Waits until the API server, whose copy of the configurations lags, calls both hooks of a new server.
+    #[track_caller]
+    pub(super) fn await_calls(&self) {
+        let admin = self.admin().dry_run();
+        let is_called = |hook, reply: Reply| {
+            reply.message().contains("failed calling webhook")
+                || self.metric("ownerstamp_reviews_total", &[("hook", hook)]) > 0.0
+        };
+        let dependent = config_map("probe").delete_with("serviceaccount/default");
+        eventually("the API server to call both hooks", || {
+            is_called("mutate", admin.try_create(&dependent))
+                && is_called("validate", admin.try_delete(&service_account("default"), "Orphan"))
+        });
     }
 
     pub fn is_serving(&self) -> bool {
@@ -38,11 +53,7 @@ impl Sandbox {
     /// The body of a page on a replica's admin listener. The default replica is `ownerstamp`.
     pub fn admin_page(&self, replica: &str, path: &str) -> io::Result<String> {
         let address = fs::read_to_string(self.dir().join(format!("{replica}.admin")))?;
-        let mut stream = TcpStream::connect(address.trim())?;
-        stream.write_all(format!("GET {path} HTTP/1.0\r\n\r\n").as_bytes())?;
-        let mut response = String::new();
-        stream.read_to_string(&mut response)?;
-        Ok(response.split_once("\r\n\r\n").unwrap_or_default().1.into())
+        http_get(address.trim(), path)
     }
 
     /// The sum of the default replica's series called `name` that have all of `labels`.

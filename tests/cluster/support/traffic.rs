@@ -25,13 +25,14 @@ pub enum Writer {
 const WRITERS: [Writer; 3] = [Writer::Workloads, Writer::DirectDependents, Writer::AnchoredDependents];
 
 impl Writer {
-    fn manifest(self) -> Value {
+    /// Before 1.31 a generated name that is taken fails the write, so each has its number too.
+    fn manifest(self, number: usize) -> Value {
         let manifest = match self {
             Writer::Workloads => deployment("web").with(json!({"spec": {"replicas": 0, "paused": true}})),
             Writer::DirectDependents => config_map("").delete_with("service/owner").delay("0s"),
             Writer::AnchoredDependents => config_map("").delete_with("service/owner").delay("1s"),
         };
-        manifest.generate_name("write-")
+        manifest.generate_name(&format!("write-{number}-"))
     }
 }
 
@@ -108,15 +109,19 @@ impl Sandbox {
     pub fn under_traffic(&self, name: &str, fault: impl FnOnce(&Traffic)) -> Tally {
         let traffic = Traffic { ns: self.namespace("traffic"), writes: Mutex::default() };
         traffic.ns.create(&service("owner"));
+        eventually("the API server to call the replicas", || {
+            let reply = traffic.ns.dry_run().try_create(&Writer::DirectDependents.manifest(0));
+            reply.is_success() && reply.accepted().is_stamped()
+        });
         thread::scope(|scope| {
             // Dropped by a panic too, which ends the writers.
             let _running = WRITERS.map(|writer| {
                 let (running, stopped) = mpsc::channel::<()>();
                 let traffic = &traffic;
                 scope.spawn(move || {
-                    for _ in 0..MAX_WRITES_PER_WRITER {
+                    for number in 0..MAX_WRITES_PER_WRITER {
                         let start = Instant::now();
-                        let reply = traffic.ns.try_create(&writer.manifest());
+                        let reply = traffic.ns.try_create(&writer.manifest(number));
                         traffic.writes.lock().unwrap().push(Write {
                             writer,
                             during: start..Instant::now(),

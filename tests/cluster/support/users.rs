@@ -55,6 +55,9 @@ impl<'a> Session<'a> {
         let path = format!("{}/token", self.path(&service_account(account)));
         let reply =
             self.request("POST", &path, "application/json", &json!({"spec": spec}).to_string()).accepted();
-        self.with_token(reply["status"]["token"].as_str().unwrap())
+        let user = self.with_token(reply["status"]["token"].as_str().unwrap());
+        // The API server checks a token against its cache, which may still hold the pod's namesake.
+        eventually("the token to be accepted", || user.request("GET", "/api", "", "").is_success());
+        user
     }
 }
