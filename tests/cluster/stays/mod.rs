@@ -40,6 +40,17 @@ fn pair(ns: &Session, owner: Value) -> Pair {
     Pair { dependent: bound(ns, dependent_of(&format!("{}/{}", owner.kind(), owner.name()))), owner }
 }
 
+/// Waits until the server's watches have shown it every earlier change to an Anchor, and to an owner of
+/// this one's kind. Admission alone makes a pair Bound, so that shows nothing.
+#[track_caller]
+fn await_watches(ns: &Session, owner: Value) {
+    let probe = ns.create(&dependent_of(&format!("{}/{}", owner.kind(), owner.name())).delay("1h"));
+    ns.create(&owner);
+    ns.await_anchor(&probe, "Bound");
+    ns.delete(&owner);
+    ns.await_anchor(&probe, "Leaving");
+}
+
 /// Waits until the dependent's Anchor says that it is held, with a cause that holds `words`.
 #[track_caller]
 fn await_held(ns: &Session, dependent: &Value, words: &str) {

@@ -34,6 +34,8 @@ fn an_owner_whose_version_is_no_longer_served_is_followed_at_another() {
     let sandbox = with_parts();
     let ns = sandbox.namespace("versions");
     let [kept, orphaned, twin] = ["kept", "orphaned", "twin"].map(|name| pair(&ns, part("v1", name)));
+    // The collector asks for an owner that it has not heard of, and takes any 404 for gone.
+    sandbox.await_known_to_collector(&kept.owner);
     let direct = ns.create(&dependent_of("part/kept").delay("0s"));
     let all = [&kept.dependent, &orphaned.dependent, &twin.dependent, &direct];
 
@@ -46,7 +48,7 @@ fn an_owner_whose_version_is_no_longer_served_is_followed_at_another() {
     ns.replace(&parts_served_at(&["v2"]));
     let probe = dependent_of("part/kept");
     eventually("v2 to be known", || ns.dry_run().create(&probe).owners().len() == 1);
-    eventually("v2 to be registered", || ns.dry_run().create(&part("v2", "probe")).is_stamped());
+    ns.await_intercepted(&part("v2", "probe"));
     ns.assert_stay(&all);
     ns.try_delete(&part("v2", "orphaned"), "Orphan").accepted();
     // The collector may still know the owner at v1, and then never takes its finalizer off.
@@ -58,20 +60,49 @@ fn an_owner_whose_version_is_no_longer_served_is_followed_at_another() {
     ns.assert_stay(&[&kept.dependent, &orphaned.dependent, &direct]);
 }
 
+/// The collector first hears of the dependent when v1 is no longer served, and the loss of a second owner
+/// makes it check every reference. A native one to the Part would count as dead then.
+#[test]
+fn the_collector_cannot_take_an_anchored_dependents_unserved_owner_for_gone() {
+    let sandbox = with_parts();
+    let ns = sandbox.namespace("unheard-of");
+    sandbox.signal("manager", "STOP");
+    let [owner, second] = [part("v1", "app"), config_map("second")].map(|it| ns.create(&it));
+    let dependent = bound(&ns, dependent_of("part/app").owned_by(&second));
+    ns.delete(&second);
+    ns.replace(&parts_served_at(&[]));
+    eventually("v1 not to be served", || !ns.exists(&owner));
+    sandbox.signal("manager", "CONT");
+
+    eventually("the collector to check it", || ns.get(&dependent).is_none_or(|it| it.owners().len() == 1));
+    ns.assert_stay(&[&dependent]);
+
+    ns.await_established(&ns.replace(&parts_served_at(&["v1"])));
+    ns.delete(&owner);
+    ns.assert_goes(&dependent);
+}
+
 /// Removing a CRD deletes its objects without asking a webhook, and orphans where they have the finalizer.
 #[test]
 fn owners_that_go_with_their_crd_count_as_gone_once_it_is_back_unless_they_orphan() {
     let sandbox = with_parts();
     let ns = sandbox.namespace("crd-removed");
-    ns.create(&part("v1", "plain"));
-    let twin = bound(&ns, dependent_of("part/plain").delay("20s"));
+    let other = sandbox.namespace("crd-removed");
+    let twin = pair(&other, part("v1", "plain")).dependent;
     let orphaning = json!({"metadata": {"finalizers": ["orphan"]}});
     let kept: Vec<_> = (0..30)
         .map(|number| pair(&ns, part("v1", &format!("part-{number}")).with(orphaning.clone())).dependent)
         .collect();
+    await_watches(&ns, part("v1", "probe"));
 
+    // The CRD outlives its objects by a while, in which the twin's owner is rightly seen to be gone.
+    other.label(&other.namespace_object(), MANAGED, "false");
     ns.delete(&parts_served_at(&[]));
     ns.assert_goes(&parts_served_at(&[]));
+    eventually("Parts not to be served", || {
+        ns.request("GET", &ns.collection(&part("v1", "")), "", "").status == 404
+    });
+    other.label(&other.namespace_object(), MANAGED, None);
     await_held(&ns, &twin, "cannot be read");
     ns.assert_stay(&[&twin]);
 
