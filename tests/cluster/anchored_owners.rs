@@ -149,6 +149,8 @@ fn past_its_limit_of_anchors_a_namespace_gets_objects_without_a_reference() {
     let owner = ns.create(&service("a"));
     let [first, ..] = ["a", "b", "c"].map(|owner| declare(&ns, owner).quiet());
     ns.await_anchor(&first, "Bound");
+    // The limit rests on the server's watch, as this gauge does.
+    eventually_eq("the server to count them", 3.0, || sandbox.metric("ownerstamp_anchors", &[]));
 
     declare(&ns, "d").warned(&["3", "Anchors"]).assert_unowned();
     assert_eq!(ns.anchors().len(), 3);

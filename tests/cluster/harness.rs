@@ -23,6 +23,7 @@ fn a_sandbox_runs_workloads_notices_deletions_and_goes_when_dropped() {
         assert!(user.kubectl(&["delete", "configmap/owner"]).failure().contains("forbidden"));
         ns.assert_not_collected(&[&dependent]);
         ns.delete(&owner);
+        ns.assert_goes(&dependent);
         assert!(catch_unwind(AssertUnwindSafe(|| ns.assert_not_collected(&[&dependent]))).is_err());
     }
     drop(sandbox);

@@ -160,7 +160,7 @@ fn a_custom_resource_is_stamped_alike_through_each_of_its_versions() {
 
     let thing =
         |version| object(&format!("versions.example/{version}"), "Thing", "t").delete_with("service/owner");
-    eventually("the kind to be intercepted", || ns.dry_run().create(&thing("v1beta1")).is_stamped());
+    ["v1beta1", "v1"].into_iter().for_each(|version| ns.await_intercepted(&thing(version)));
     let created = ns.create(&thing("v1beta1"));
     assert_eq!(created.owners().len(), 1);
     assert_eq!(ns.replace(&thing("v1")).stamps(), created.stamps());

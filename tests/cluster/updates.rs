@@ -160,7 +160,7 @@ fn an_old_export_written_over_the_object_does_not_bring_back_a_dead_owner() {
     let [blue, orphaning, _] = ["blue", "orphaning", "green"].map(|name| ns.create(&service(name)));
     let [moved, orphaned] = ["blue", "orphaning"].map(|owner| ns.create(&tied_to(owner).named(owner)));
     ns.annotate(&moved, DELETE_WITH, "service/green");
-    ns.assert_not_collected(&[&orphaned]);
+    ns.sandbox.await_known_to_collector(&orphaned);
     ns.delete(&blue);
     ns.try_delete(&orphaning, "Orphan").accepted();
     ns.assert_goes(&orphaning);

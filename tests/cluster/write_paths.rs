@@ -54,6 +54,8 @@ impl<'a> Scene<'a> {
 
         // The first repeat may hand fields to another field manager.
         again(&manifests);
+        // A replace fails if the Deployment's controller is still writing.
+        self.admin.roll_out(&manifests[0]);
         let settled = read();
         again(&manifests);
         self.admin.roll_out(&manifests[0]);
@@ -134,7 +136,8 @@ fn orphaning_delete(scene: Scene) {
     admin.create(&service("twin"));
     let dependent = |name: &str, owner| scene.user.create(&widget(name).delete_with(owner).delay("0s"));
     let (kept, twin) = (dependent("kept", "service/owner"), dependent("twin", "service/twin"));
-    admin.assert_not_collected(&[&kept, &twin]);
+    admin.sandbox.await_known_to_collector(&kept);
+    admin.assert_alive(&[&kept, &twin]);
 
     admin.kubectl(&["delete", "service/owner", "--cascade=orphan"]).success();
     admin.kubectl(&["delete", "service/twin"]).success();

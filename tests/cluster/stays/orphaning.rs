@@ -96,7 +96,7 @@ fn by_helm() {
 #[test]
 fn of_a_pod() {
     keeps_the_dependent(pod("app"), |ns, owner| {
-        ns.sandbox.await_sweep();
+        await_watches(ns, pod("probe"));
         ns.try_delete(owner, "Orphan").accepted();
     });
 }
@@ -183,6 +183,8 @@ fn among_several_owners_the_last_delete_decides() {
             ns.await_anchor(&dependent, "Bound");
             ns.try_delete(owner, propagation).accepted();
             ns.assert_goes(owner);
+            // Late news of an orphaning delete sends the Anchor back to Waiting once more.
+            await_watches(&ns, service(&format!("after-{}", owner.name())));
         }
         dependent
     };
@@ -214,7 +216,7 @@ fn it_keeps_a_dependent_of_a_kind_that_is_seconds_old() {
     let owners = ["kept", "twin"].map(|name| ns.create(&service(name)));
     ns.await_established(&ns.create(&crd(&version, "Sprout")));
     let manifest = |name| object(&version, "Sprout", name).delete_with(&format!("svc/{name}")).delay("1s");
-    eventually("the kind to be registered", || ns.dry_run().create(&manifest("probe")).is_stamped());
+    ns.await_intercepted(&manifest("probe"));
     let [kept, twin] = ["kept", "twin"].map(|name| bound(&ns, manifest(name)));
 
     ns.try_delete(&owners[0], "Orphan").accepted();

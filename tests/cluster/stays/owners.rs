@@ -1,5 +1,7 @@
 //! Owners that are replaced, take turns, linger, or went before the dependent came.
 
+use std::time::Instant;
+
 use super::*;
 
 #[test]
@@ -136,7 +138,9 @@ fn a_dependent_that_comes_right_after_its_owner_went_waits_for_the_next() {
     let pairs: Vec<_> = (0..40).map(|number| pair(&ns, config_map(&format!("app-{number}")))).collect();
     let replace = |Pair { owner, .. }: &Pair| {
         ns.delete(owner);
-        ns.create(&dependent_of(&format!("configmap/{}", owner.name())))
+        let newcomer = ns.try_create(&dependent_of(&format!("configmap/{}", owner.name()))).quiet();
+        assert_eq!(newcomer.owners().len(), 1);
+        newcomer
     };
     let newcomers: Vec<_> = std::thread::scope(|scope| {
         let threads: Vec<_> = pairs.iter().map(|pair| scope.spawn(|| replace(pair))).collect();
@@ -155,21 +159,21 @@ fn an_owner_that_was_back_during_an_outage_has_not_stayed_gone() {
     let sandbox = Sandbox::exclusive("{}");
     let ns = sandbox.namespace("unseen-return");
     let owner = ns.create(&service("app"));
-    let [dependent, twin] = ["20s", "21s"].map(|delay| bound(&ns, dependent_of("svc/app").delay(delay)));
+    let dependent = bound(&ns, dependent_of("svc/app").delay("8s"));
+    // The opt-out keeps the Anchor past its time, however long the server takes to stop.
+    ns.label(&ns.namespace_object(), MANAGED, "false");
     ns.delete(&owner);
-    let [_, leaving] = [&dependent, &twin].map(|it| ns.await_anchor(it, "Leaving"));
+    await_held(&ns, &dependent, "opted out");
     sandbox.stop_server();
+    ns.label(&ns.namespace_object(), MANAGED, None);
     ns.create(&service("app"));
-    let due: jiff::Timestamp = leaving["status"]["deleteAt"].as_str().unwrap().parse().unwrap();
-    eventually("the first delay to be over", || jiff::Timestamp::now() > due);
 
     ns.delete(&owner);
-    let deleted = jiff::Timestamp::now();
+    let deleted = Instant::now();
     sandbox.start_server();
 
     ns.assert_goes(&dependent);
-    let waited = jiff::Timestamp::now().duration_since(deleted);
-    assert!(waited.as_secs() >= 20, "it went {waited:#} after its owner");
+    assert!(deleted.elapsed().as_secs() >= 8, "it went {:?} after its owner", deleted.elapsed());
 }
 
 #[test]

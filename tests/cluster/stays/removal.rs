@@ -14,6 +14,7 @@ fn deleting_all_anchors_is_refused_and_with_the_advised_option_frees_their_depen
     assert_eq!(ns.anchors().len(), 2);
     ns.assert_stay(&dependents);
 
+    ns.sandbox.await_known_to_collector(dependents[1]);
     ns.kubectl(&["delete", "anchors", "--all", "--cascade=orphan"]).success();
     ns.label(dependents[0], "edited", "later").assert_unowned();
     let twin = bound(&ns, dependent_of("svc/a"));
@@ -28,7 +29,7 @@ fn a_terminating_anchor_is_never_referenced() {
     let Pair { owner, dependent: freed } = pair(&ns, service("app"));
     let anchor = ns.anchor_of(&freed);
     ns.patch(&anchor, &json!({"metadata": {"finalizers": ["orphan", "example.com/hold"]}}));
-    ns.assert_not_collected(&[&freed]);
+    ns.sandbox.await_known_to_collector(&freed);
     ns.try_delete(&anchor, "Orphan").accepted();
     eventually_eq("the collector to finish", json!(["example.com/hold"]), || {
         ns.read(&anchor)["metadata"]["finalizers"].take()
@@ -108,8 +109,12 @@ fn removing_the_chart_and_the_crds_keeps_the_dependents_of_anchors_in_every_stat
     ];
     ns.delete(&leaving);
     ns.await_anchor(&kept[0], "Leaving");
-    let twin = ns.create(&secret("twin").owned_by(&ns.create(&gadget("without-the-finalizer"))));
+    let without_the_finalizer = ns.create(&gadget("g"));
+    let twin = ns.create(&secret("twin").owned_by(&without_the_finalizer));
     sandbox.await_collector();
+    for object in [&kept[1], &kept[2], &without_the_finalizer, &twin] {
+        sandbox.await_known_to_collector(object);
+    }
 
     uninstall(&sandbox);
     let crds = ["anchors.ownerstamp.io", "clusteranchors.ownerstamp.io", "gadgets.example.com"];
