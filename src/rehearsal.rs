@@ -38,7 +38,7 @@ impl Rehearsal<'_> {
         if decision.is_denied() {
             return Ok(());
         }
-        json_patch::patch_unsafe(&mut value, &admission::patch(object, &decision.edits))?;
+        admission::apply(&mut value, object, &decision.edits)?;
         self.fill_default(&mut value);
         let json = value.to_string();
         let stamped = Object::parse(&json)?;

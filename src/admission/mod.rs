@@ -6,7 +6,7 @@ mod patch;
 mod response;
 mod review;
 
-pub use patch::patch;
+pub use patch::apply;
 pub use review::BadReview;
 
 use std::{sync::Arc, time::Duration};

@@ -1,57 +1,102 @@
 //! A decision's edits as a JSON patch. It always applies: `failurePolicy: Ignore` does not cover one that fails.
 
-use json_patch::{AddOperation, Patch, PatchOperation, RemoveOperation, jsonptr::PointerBuf};
+use std::collections::BTreeMap;
+
+use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::{
-    decide::Edits,
+    decide::{Edits, KeyEdit},
     object::{Map, Object},
 };
 
-pub fn patch(object: &Object, edits: &Edits) -> Patch {
-    let mut operations = Vec::with_capacity(edits.labels.len() + edits.annotations.len() + 2);
-    edit_map(&mut operations, "labels", &object.meta.labels, &edits.labels);
-    edit_map(&mut operations, "annotations", &object.meta.annotations, &edits.annotations);
-    if let Some(references) = &edits.references {
-        let path = ["metadata", "ownerReferences"];
-        operations.push(if references.is_empty() { remove(path) } else { add(path, json!(references)) });
+/// Room for the usual patch or answer, and just inside what the allocator keeps per thread.
+pub(super) const USUAL_BYTES: usize = 1000;
+
+/// Stamps `value`, of which `object` is the view, with the very patch that the API server would get.
+pub fn apply(value: &mut Value, object: &Object, edits: &Edits) -> anyhow::Result<()> {
+    let patch: json_patch::Patch = serde_json::from_slice(&write(object, edits))?;
+    Ok(json_patch::patch_unsafe(value, &patch)?)
+}
+
+/// Written as it goes, because a `json_patch::Patch` allocates several times for each operation.
+pub(super) fn write(object: &Object, edits: &Edits) -> Vec<u8> {
+    let mut patch = Writer { json: Vec::with_capacity(USUAL_BYTES), pointer: String::with_capacity(64) };
+    patch.json.push(b'[');
+    let edits_meta = !(edits.labels.is_empty() && edits.annotations.is_empty()) || edits.references.is_some();
+    if edits_meta && !object.has_meta {
+        patch.set(["metadata"], Some(&json!({})));
     }
-    if !object.has_meta && !operations.is_empty() {
-        operations.insert(0, add(["metadata"], json!({})));
+    patch.edit_map("labels", &object.meta.labels, &edits.labels);
+    patch.edit_map("annotations", &object.meta.annotations, &edits.annotations);
+    if let Some(references) = &edits.references {
+        patch.set(["metadata", "ownerReferences"], Some(references).filter(|list| !list.is_empty()));
     }
     if let Some((path, limit)) = &edits.history_limit {
-        operations.push(add(path.iter().map(String::as_str), json!(limit)));
+        patch.set(path.iter().map(String::as_str), Some(limit));
     }
-    Patch(operations)
+    patch.json.push(b']');
+    patch.json
 }
 
-fn edit_map(
-    operations: &mut Vec<PatchOperation>,
-    name: &str,
-    sent: &Map,
-    edits: &[(String, Option<String>)],
-) {
-    if sent.exists() {
-        operations.extend(edits.iter().map(|(key, value)| match value {
-            Some(value) => add(["metadata", name, key], json!(value)),
-            None => remove(["metadata", name, key]),
-        }));
-    } else if !edits.is_empty() {
-        operations.push(add(["metadata", name], edits.iter().cloned().collect()));
+struct Writer {
+    json: Vec<u8>,
+    pointer: String,
+}
+
+#[derive(Serialize)]
+struct Operation<'a, V> {
+    op: &'static str,
+    path: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    value: Option<V>,
+}
+
+impl Writer {
+    fn edit_map(&mut self, name: &str, sent: &Map, edits: &[KeyEdit]) {
+        if sent.exists() {
+            edits.iter().for_each(|(key, value)| self.set(["metadata", name, key], value.as_ref()));
+        } else if !edits.is_empty() {
+            let whole: BTreeMap<_, _> = edits.iter().map(|(key, value)| (key, value)).collect();
+            self.set(["metadata", name], Some(&whole));
+        }
+    }
+
+    /// `None` removes.
+    fn set<'k>(&mut self, keys: impl IntoIterator<Item = &'k str>, value: Option<&impl Serialize>) {
+        self.pointer.clear();
+        for key in keys {
+            self.pointer.push('/');
+            key.chars().for_each(|character| match character {
+                '~' => self.pointer.push_str("~0"),
+                '/' => self.pointer.push_str("~1"),
+                other => self.pointer.push(other),
+            });
+        }
+        if self.json.len() > 1 {
+            self.json.push(b',');
+        }
+        let op = if value.is_some() { "add" } else { "remove" };
+        // These types have only string keys, and a Vec takes every write.
+        let _ = serde_json::to_writer(&mut self.json, &Operation { op, path: &self.pointer, value });
     }
 }
 
-fn add<'a>(path: impl IntoIterator<Item = &'a str>, value: Value) -> PatchOperation {
-    PatchOperation::Add(AddOperation { path: pointer(path), value })
-}
+#[cfg(test)]
+mod tests {
+    use super::*;
 
-fn remove<'a>(path: impl IntoIterator<Item = &'a str>) -> PatchOperation {
-    PatchOperation::Remove(RemoveOperation { path: pointer(path) })
-}
-
-/// Built in one allocation, as every review makes several.
-fn pointer<'a>(path: impl IntoIterator<Item = &'a str>) -> PointerBuf {
-    let mut pointer = PointerBuf::parse(String::with_capacity(64)).unwrap_or_default();
-    path.into_iter().for_each(|key| pointer.push_back(key));
-    pointer
+    #[test]
+    fn any_key_and_value_stay_text() {
+        let odd = "~1/\"é\n";
+        let mut value = json!({odd: {}});
+        let edits = Edits {
+            labels: vec![(odd.into(), Some(odd.into()))],
+            history_limit: Some((vec![odd.into(), odd.into()], 2)),
+            ..Edits::default()
+        };
+        let json = value.to_string();
+        apply(&mut value, &Object::parse(&json).unwrap(), &edits).unwrap();
+        assert_eq!(value, json!({"metadata": {"labels": {odd: odd}}, odd: {odd: 2}}));
+    }
 }

@@ -4,10 +4,14 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use serde::Serialize;
 
 use super::{
-    patch,
+    patch::{self, USUAL_BYTES},
     review::{API_VERSION, KIND, Review},
 };
 use crate::decide::{Decision, Level};
+
+/// The API server cuts each warning to the second number once all together pass the first.
+const UNCUT_WARNINGS_CHARS: usize = 4096;
+const CUT_WARNING_CHARS: usize = 256;
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -24,10 +28,6 @@ struct Response<'a> {
     allowed: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     status: Option<Status>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    patch_type: Option<&'static str>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    patch: Option<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     warnings: Vec<String>,
     audit_annotations: AuditAnnotations,
@@ -52,21 +52,45 @@ pub(super) fn write(review: &Review, decision: &Decision) -> Vec<u8> {
         reason: "Forbidden",
         message: format!("ownerstamp: {}", denials.join("; ")),
     });
-    let patch = review
-        .object
-        .as_ref()
-        .filter(|_| status.is_none() && !decision.edits.is_empty())
-        .map(|object| BASE64_STANDARD.encode(to_json(&patch(object, &decision.edits))));
+    let edited = review.object.as_ref().filter(|_| status.is_none() && !decision.edits.is_empty());
     let response = Response {
         uid: &review.uid,
         allowed: status.is_none(),
         status,
-        patch_type: patch.as_ref().map(|_| "JSONPatch"),
-        patch,
-        warnings: decision.at(Level::Warn).map(|note| format!("ownerstamp: {note}")).collect(),
+        warnings: warnings(decision),
         audit_annotations: AuditAnnotations { reasons: reason_codes(decision) },
     };
-    to_json(&Envelope { api_version: API_VERSION, kind: KIND, response })
+    let mut json = Vec::with_capacity(USUAL_BYTES);
+    // These types have only string keys, and a Vec takes every write.
+    let _ = serde_json::to_writer(&mut json, &Envelope { api_version: API_VERSION, kind: KIND, response });
+    if let Some(object) = edited {
+        append_patch(&mut json, &patch::write(object, &decision.edits));
+    }
+    json
+}
+
+/// The patch is most of the answer, and as Base64 needs no search for characters to escape.
+fn append_patch(json: &mut Vec<u8>, patch: &[u8]) {
+    json.truncate(json.len() - "}}".len());
+    json.extend_from_slice(br#","patchType":"JSONPatch","patch":""#);
+    json.extend_from_slice(BASE64_STANDARD.encode(patch).as_bytes());
+    json.extend_from_slice(br#""}}"#);
+}
+
+/// Where the API server would cut the reason's code off each, the words give way instead.
+fn warnings(decision: &Decision) -> Vec<String> {
+    let warnings: Vec<_> = decision.at(Level::Warn).map(|note| format!("ownerstamp: {note}")).collect();
+    if warnings.iter().map(|text| text.chars().count()).sum::<usize>() <= UNCUT_WARNINGS_CHARS {
+        return warnings;
+    }
+    let shorten = |text: String| match text.rfind(" [") {
+        Some(code) if text.len() > CUT_WARNING_CHARS => {
+            let room = CUT_WARNING_CHARS - (text.len() - code) - "...".len();
+            format!("{}...{}", &text[..text.floor_char_boundary(room)], &text[code..])
+        }
+        _ => text,
+    };
+    warnings.into_iter().map(shorten).collect()
 }
 
 /// Every reason of the decision, the leading one first.
@@ -80,10 +104,18 @@ pub(super) fn reason_codes(decision: &Decision) -> String {
     codes.join(",")
 }
 
-fn to_json(value: &impl Serialize) -> Vec<u8> {
-    // Room for the usual answer, and just inside what the allocator keeps per thread.
-    let mut json = Vec::with_capacity(1000);
-    // These types have only string keys, and a Vec takes every write.
-    let _ = serde_json::to_writer(&mut json, value);
-    json
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::decide::Reason;
+
+    #[test]
+    fn warnings_keep_their_code_when_there_are_too_many_words() {
+        let said = |count| {
+            let notes = vec![Reason::UnknownKey.warn("é [x] ".repeat(100)); count];
+            warnings(&Decision { notes, ..Decision::default() }).remove(0)
+        };
+        assert!(said(2).chars().count() > 600);
+        assert!(said(10).chars().count() <= CUT_WARNING_CHARS && said(10).ends_with("... [unknown-key]"));
+    }
 }

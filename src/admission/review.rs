@@ -4,7 +4,6 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use k8s_openapi::api::authentication::v1::UserInfo;
 use serde::Deserialize;
-use serde_json::value::RawValue;
 use tokio::sync::SemaphorePermit;
 
 use super::entries;
@@ -12,7 +11,7 @@ use crate::{
     decide::{Operation, Request, User},
     kinds::{Catalog, Kind},
     names,
-    object::{Object, Text},
+    object::{Json, Object, Text},
 };
 
 pub(super) const API_VERSION: &str = "admission.k8s.io/v1";
@@ -58,7 +57,7 @@ pub(super) struct Review<'a> {
     pub object: Option<Object<'a>>,
     old_object: Option<Object<'a>>,
     dry_run: Option<bool>,
-    options: Option<&'a RawValue>,
+    options: Option<Json<'a>>,
     #[serde(skip)]
     _share: Option<SemaphorePermit<'static>>,
 }

@@ -25,11 +25,14 @@ pub enum Tie {
     Anchored(AnchorSpec),
 }
 
-/// Only what differs from the object as it was sent. `None` removes a key.
+/// `None` removes the key.
+pub type KeyEdit = (String, Option<String>);
+
+/// Only what differs from the object as it was sent.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Edits {
-    pub labels: Vec<(String, Option<String>)>,
-    pub annotations: Vec<(String, Option<String>)>,
+    pub labels: Vec<KeyEdit>,
+    pub annotations: Vec<KeyEdit>,
     pub references: Option<Vec<OwnerReference>>,
     /// The field's path, and its value.
     pub history_limit: Option<(Vec<String>, i64)>,
@@ -90,7 +93,7 @@ impl Edits {
 }
 
 /// The last wish for a key counts.
-fn want(edits: &mut Vec<(String, Option<String>)>, sent: &Map, key: &str, value: Option<&str>) {
+fn want(edits: &mut Vec<KeyEdit>, sent: &Map, key: &str, value: Option<&str>) {
     edits.retain(|(edited, _)| edited != key);
     if sent.get(key) != value {
         edits.push((key.into(), value.map(Into::into)));

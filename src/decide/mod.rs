@@ -23,7 +23,7 @@ mod tests;
 mod tying;
 mod wish;
 
-pub use decision::{Decision, Edits, Tie};
+pub use decision::{Decision, Edits, KeyEdit, Tie};
 pub use declarations::prune_below;
 pub use facts::{Facts, Living, Need, Presence};
 pub use reason::{Level, Note, Reason};

@@ -187,8 +187,12 @@ fn stamp_controlled(context: &Context) -> Result<Decision, Need> {
 /// Whether the edits would take the annotations past the API server's limit, and so fail a valid request.
 fn overflows(context: &Context, edits: &Edits) -> bool {
     let is_edited = |key: &str| edits.annotations.iter().any(|(edited, _)| edited == key);
-    let kept = context.new.object.meta.annotations.iter().filter(|(key, _)| !is_edited(key));
+    let sent = &context.new.object.meta.annotations;
+    let kept = sent.iter().filter(|(key, _)| !is_edited(key));
     let written = edits.annotations.iter().filter_map(|(key, value)| Some((key.as_str(), value.as_deref()?)));
-    written.clone().next().is_some()
-        && kept.chain(written).map(|(key, value)| key.len() + value.len()).sum::<usize>() > ANNOTATION_BYTES
+    let bytes = |(key, value): (&str, &str)| key.len() + value.len();
+    let added: usize = written.map(bytes).sum();
+    added > 0
+        && added + sent.most_bytes() > ANNOTATION_BYTES
+        && added + kept.map(bytes).sum::<usize>() > ANNOTATION_BYTES
 }

@@ -3,13 +3,15 @@
 use std::{borrow::Cow, collections::HashSet};
 
 use serde::Deserialize;
-use serde_json::value::RawValue;
 
 use super::{
     Failure, Remote,
     remote::{JSON, METADATA_LIST, collection_path, encode},
 };
-use crate::{kinds::Kind, object::Object};
+use crate::{
+    kinds::Kind,
+    object::{Json, Object},
+};
 
 /// The first page shows how large the objects are, and later ones are sized to about this.
 const PAGE_BYTES: usize = 2 << 20;
@@ -31,7 +33,7 @@ pub struct Query<'a> {
 struct Page<'a> {
     #[serde(borrow, default)]
     metadata: PageMeta<'a>,
-    items: Option<Vec<&'a RawValue>>,
+    items: Option<Vec<Json<'a>>>,
 }
 
 #[derive(Default, Deserialize)]

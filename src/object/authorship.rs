@@ -1,9 +1,8 @@
 //! Who wrote a field, from `managedFields` and kubectl's last-applied annotation.
 
 use serde::Deserialize;
-use serde_json::value::RawValue;
 
-use super::{Object, Text, descend};
+use super::{Json, Object, Text, descend};
 use crate::names;
 
 /// Terraform's provider sends its default of 10 and plans a change on any other value.
@@ -20,7 +19,7 @@ pub(super) struct ManagedFields<'a> {
     manager: Text<'a>,
     operation: Text<'a>,
     #[serde(rename = "fieldsV1")]
-    fields: Option<&'a RawValue>,
+    fields: Option<Json<'a>>,
 }
 
 impl ManagedFields<'_> {
@@ -29,16 +28,17 @@ impl ManagedFields<'_> {
     }
 
     fn owns<K: AsRef<str>>(&self, path: &[K]) -> bool {
-        self.fields.filter(|fields| may_hold(fields.get(), path)).is_some_and(|fields| {
+        let may_own = |fields: &Json| last_word(path).is_some_and(|word| fields.get().contains(word));
+        self.fields.filter(may_own).is_some_and(|fields| {
             let path: Vec<_> = path.iter().map(|key| format!("f:{}", key.as_ref())).collect();
             descend(fields, &path).is_some()
         })
     }
 }
 
-/// A search for the last key spares parsing in the usual case.
-fn may_hold<K: AsRef<str>>(json: &str, path: &[K]) -> bool {
-    path.last().is_some_and(|key| json.contains(key.as_ref()))
+/// The end of a path that no JSON writer escapes. A search for it spares parsing in the usual case.
+fn last_word<K: AsRef<str>>(path: &[K]) -> Option<&str> {
+    path.last()?.as_ref().rsplit(|character: char| !character.is_ascii_alphanumeric()).next()
 }
 
 impl Object<'_> {
@@ -63,6 +63,12 @@ impl Object<'_> {
                 && self.last_applied(&path).is_some())
     }
 
+    /// Whether the client sent this annotation, even if an earlier webhook call has taken it off.
+    pub fn was_sent_with(&self, key: &str) -> bool {
+        self.annotation(key).is_some()
+            || self.managers().any(|entry| entry.owns(&["metadata", "annotations", key]))
+    }
+
     pub(super) fn is_written_by_argo_cd(&self) -> bool {
         self.managers().any(|entry| ARGO_CD.contains(&&*entry.manager))
     }
@@ -71,8 +77,8 @@ impl Object<'_> {
         self.meta.managed_fields.iter().flatten()
     }
 
-    fn last_applied<K: AsRef<str>>(&self, path: &[K]) -> Option<&RawValue> {
-        let manifest = self.annotation(names::LAST_APPLIED).filter(|json| may_hold(json, path))?;
+    fn last_applied<K: AsRef<str>>(&self, path: &[K]) -> Option<Json<'_>> {
+        let manifest = self.meta.annotations.get_mentioning(names::LAST_APPLIED, last_word(path)?)?;
         descend(serde_json::from_str(manifest).ok()?, path)
     }
 }

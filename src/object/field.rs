@@ -6,14 +6,13 @@ use serde::{
     Deserialize, Deserializer,
     de::{IgnoredAny, MapAccess, Visitor},
 };
-use serde_json::value::RawValue;
 
-use super::Text;
+use super::{Json, Text};
 
 /// How far from an object's end a field is looked for before the whole object is read.
 const TAIL_BYTES: usize = 256;
 
-pub(super) fn descend<'a, K: AsRef<str>>(json: &'a RawValue, path: &[K]) -> Option<&'a RawValue> {
+pub(super) fn descend<'a, K: AsRef<str>>(json: Json<'a>, path: &[K]) -> Option<Json<'a>> {
     path.iter().try_fold(json, |json, key| {
         let (json, key) = (json.get(), key.as_ref());
         near_the_end(json, key)
@@ -22,7 +21,7 @@ pub(super) fn descend<'a, K: AsRef<str>>(json: &'a RawValue, path: &[K]) -> Opti
 }
 
 /// A workload's history limit comes after its pod template, which this spares reading a second time.
-fn near_the_end<'a>(json: &'a str, key: &str) -> Option<&'a RawValue> {
+fn near_the_end<'a>(json: &'a str, key: &str) -> Option<Json<'a>> {
     let from = json.floor_char_boundary(json.len().saturating_sub(TAIL_BYTES));
     let member = [",\"", key, "\":"].concat();
     let rest = &json[from + json[from..].rfind(&member)? + member.len()..];
@@ -34,7 +33,7 @@ fn near_the_end<'a>(json: &'a str, key: &str) -> Option<&'a RawValue> {
 struct Field<'k>(&'k str);
 
 impl<'de> Visitor<'de> for Field<'_> {
-    type Value = Option<&'de RawValue>;
+    type Value = Option<Json<'de>>;
 
     fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         formatter.write_str("an object")
@@ -42,7 +41,7 @@ impl<'de> Visitor<'de> for Field<'_> {
 
     fn visit_map<M: MapAccess<'de>>(self, mut map: M) -> Result<Self::Value, M::Error> {
         let mut found = None;
-        while let Some((key, value)) = map.next_entry::<Text, &RawValue>()? {
+        while let Some((key, value)) = map.next_entry::<Text, Json>()? {
             if &*key == self.0 {
                 found = Some(value);
             }
@@ -66,7 +65,7 @@ mod tests {
             (r#"[{"a":1,"keep":3}]"#, None),
         ] {
             let value = descend(serde_json::from_str(json).unwrap(), &["keep"]);
-            assert_eq!(value.map(RawValue::get), found, "{json}");
+            assert_eq!(value.map(Json::get), found, "{json}");
         }
     }
 }

@@ -3,11 +3,15 @@
 
 mod authorship;
 mod field;
+mod json;
+mod map;
 mod markers;
 mod text;
 
+pub use json::Json;
+pub use map::Map;
 pub use markers::{KEEP_MARKERS, KeepMarker, OPT_OUT_SPELLINGS, Place, opts_out};
-pub use text::{Map, Text};
+pub use text::Text;
 
 use std::{collections::BTreeMap, fmt};
 
@@ -16,7 +20,6 @@ use serde::{
     Deserialize, Deserializer,
     de::{IgnoredAny, MapAccess, Visitor},
 };
-use serde_json::value::RawValue;
 
 use field::descend;
 
@@ -26,7 +29,7 @@ pub struct Object<'a> {
     /// Whether the JSON has `metadata`, which a patch has to know.
     pub has_meta: bool,
     /// The other top-level fields.
-    body: BTreeMap<Text<'a>, &'a RawValue>,
+    body: BTreeMap<Text<'a>, Json<'a>>,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -82,9 +85,9 @@ impl<'a> Object<'a> {
     }
 
     /// The JSON at a path of keys outside the metadata.
-    pub fn at<K: AsRef<str>>(&self, path: &[K]) -> Option<&'a RawValue> {
+    pub fn at<K: AsRef<str>>(&self, path: &[K]) -> Option<Json<'a>> {
         let (first, rest) = path.split_first()?;
-        descend(self.body.get(first.as_ref())?, rest)
+        descend(*self.body.get(first.as_ref())?, rest)
     }
 
     /// The value at a path, where it is there and has this type.
@@ -94,7 +97,7 @@ impl<'a> Object<'a> {
 
     /// Whether two objects differ at a path. The API server writes equal values as equal text.
     pub fn differs_at(&self, other: &Object, path: &[&str]) -> bool {
-        self.at(path).map(RawValue::get) != other.at(path).map(RawValue::get)
+        self.at(path) != other.at(path)
     }
 
     /// How many labels, references and the like were collected: a measure of the memory that this view holds.
@@ -105,7 +108,7 @@ impl<'a> Object<'a> {
     }
 
     /// The top-level fields other than `metadata`.
-    pub fn fields(&self) -> impl Iterator<Item = (&str, &'a RawValue)> {
+    pub fn fields(&self) -> impl Iterator<Item = (&str, Json<'a>)> {
         self.body.iter().map(|(key, value)| (&**key, *value))
     }
 }

@@ -11,7 +11,7 @@ use hyper::{
 };
 use hyper_util::{rt::TokioIo, service::TowerToHyperService};
 use tokio::{
-    io::{AsyncRead, AsyncWrite},
+    io::{AsyncRead, AsyncWrite, BufReader},
     net::{TcpListener, TcpSocket, TcpStream},
     time::{interval, sleep, timeout},
 };
@@ -27,6 +27,8 @@ use crate::metrics::Metrics;
 const BACKLOG: u32 = 4096;
 /// Bounds a request's head, and the read buffer that a connection keeps.
 const MAX_BUFFER_BYTES: usize = 16 << 10;
+/// rustls alone would ask the kernel for 4 KiB at a time.
+const SOCKET_READ_BYTES: usize = 16 << 10;
 /// Above the API server's 90 s, so that it is the one to close and no request meets a closing connection.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(120);
 const SWEEP_PERIOD: Duration = Duration::from_secs(10);
@@ -103,7 +105,8 @@ impl Listener {
         self.connections.spawn(|activity| async move {
             match tls {
                 None => speak_http(&mut stream, router, &activity).await,
-                Some(tls) => match tls.accept(&mut stream).await {
+                Some(tls) => match tls.accept(BufReader::with_capacity(SOCKET_READ_BYTES, &mut stream)).await
+                {
                     Ok(secured) => speak_http(secured, router, &activity).await,
                     Err(refusal) => {
                         metrics.refused(refusal.cause());

@@ -10,7 +10,10 @@ use rustls::{
     server::{ClientHello, NoServerSessionStorage, ResolvesServerCert, WebPkiClientVerifier},
     sign::CertifiedKey,
 };
-use tokio::{net::TcpStream, time::timeout};
+use tokio::{
+    io::{AsyncRead, AsyncWrite},
+    time::timeout,
+};
 use tokio_rustls::{TlsAcceptor, server::TlsStream};
 use tracing::{error, info};
 
@@ -86,10 +89,10 @@ impl Tls {
         self.served.0.store(Some(certificate));
     }
 
-    pub async fn accept<'a>(
+    pub async fn accept<S: AsyncRead + AsyncWrite + Unpin>(
         &self,
-        stream: &'a mut TcpStream,
-    ) -> Result<TlsStream<&'a mut TcpStream>, Refusal> {
+        stream: S,
+    ) -> Result<TlsStream<S>, Refusal> {
         let handshake = TlsAcceptor::from(self.config.load_full()).accept(stream);
         let secured = timeout(HANDSHAKE_TIMEOUT, handshake).await.map_err(|_| Refusal::Stalled)??;
         let client = secured.get_ref().1.peer_certificates().and_then(<[_]>::first);

@@ -51,6 +51,13 @@ rules: [{name: widgets, match: {kinds: [Widget.example.com]}, deleteWith: {kind:
 }
 
 #[test]
+fn a_key_that_is_special_to_the_json_library_is_ordinary_content() {
+    let ns = Sandbox::shared().namespace("special-key").dry_run();
+    let manifest = widget("w").with(json!({"spec": {"a": {"$serde_json::private::RawValue": "1"}}}));
+    assert!(ns.create(&manifest).is_stamped());
+}
+
+#[test]
 fn objects_with_no_name_no_labels_or_an_unusual_spec_are_stamped() {
     let ns = Sandbox::shared().namespace("sparse").dry_run();
     let rollout = object("argoproj.io/v1alpha1", "Rollout", "r");

@@ -67,7 +67,7 @@ impl Explainer<'_> {
 
         let stamped = match printable.filter(|_| !decision.is_denied()) {
             Some((format, mut value)) => {
-                json_patch::patch_unsafe(&mut value, &admission::patch(&written, &decision.edits))?;
+                admission::apply(&mut value, &written, &decision.edits)?;
                 drop_made_up_references(&mut value);
                 if let Some(namespace) = self.namespace.filter(|_| kind.namespaced) {
                     value["metadata"]["namespace"] = namespace.into();

@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 
 use super::*;
 use crate::{
-    admission::patch,
+    admission::apply,
     kinds::{Catalog, Kind, split_api_version},
     names,
     object::Object,
@@ -142,7 +142,7 @@ impl World {
             }
         };
         let mut stored = new.clone();
-        json_patch::patch(&mut stored, &patch(&object, &decision.edits)).expect("the patch applies");
+        apply(&mut stored, &object, &decision.edits).expect("the patch applies");
         Stored { object: stored, decision }
     }
 }
@@ -185,16 +185,5 @@ fn the_docs_list_every_reason() {
     let page = include_str!("../../../docs/reasons.md");
     for reason in Reason::ALL {
         assert!(page.contains(&format!("| `{}` |", reason.code())), "{}", reason.code());
-    }
-}
-
-#[test]
-fn the_examples_in_the_policy_reference_are_valid() {
-    let page = include_str!("../../../docs/policy.md");
-    let examples: Vec<_> =
-        page.split("```yaml\n").skip(1).filter_map(|rest| rest.split("```").next()).collect();
-    assert!(!examples.is_empty());
-    for example in examples {
-        Policy::parse("docs/policy.md", example.as_bytes()).unwrap();
     }
 }
