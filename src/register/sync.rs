@@ -2,6 +2,7 @@
 
 use std::{
     collections::BTreeSet,
+    convert::Infallible,
     pin::pin,
     sync::Arc,
     time::{Duration, Instant},
@@ -77,9 +78,12 @@ impl Registrar {
             let mut recheck = false;
             if let Some(identity) = identity.as_ref().filter(|_| !draining) {
                 let wish = Wish { hooks: &hooks, rank, identity, reachable };
-                for target in &mut targets {
-                    recheck |= target.sync(&wish).await;
-                }
+                let seen = targets.each_ref().map(|target| target.seen.clone());
+                let [validating, mutating] = &mut targets;
+                recheck = tokio::select! {
+                    recheck = async { validating.sync(&wish).await | mutating.sync(&wish).await } => recheck,
+                    never = keep_publishing(seen, &hooks, &installation) => match never {},
+                };
             }
             let [validating, mutating] = &mut targets;
             tokio::select! {
@@ -139,13 +143,34 @@ impl Registrar {
             self.identity.borrow().as_ref().is_some_and(|it| self.trust.borrow().accepts(&it.leaf));
         let is_current = !targets.iter().any(|target| target.owes(hooks));
         self.metrics.set_registered(current.is_ok() && is_trusted && is_current);
-        if installation.borrow().as_ref() != current.as_ref().ok() {
-            match &current {
-                Ok(installation) => info!(installation, "the webhooks are registered"),
-                Err(cause) => warn!(cause, "the webhooks are not registered; no Anchor is deleted meanwhile"),
-            }
-            installation.send_replace(current.ok());
+        publish(current, installation);
+    }
+}
+
+/// A write can hang for half a minute, and no Anchor may be deleted if a configuration goes meanwhile.
+async fn keep_publishing(
+    mut seen: [watch::Receiver<Seen<Configuration>>; 2],
+    hooks: &[Hook],
+    installation: &watch::Sender<Option<String>>,
+) -> Infallible {
+    loop {
+        let [validating, mutating] = &mut seen;
+        tokio::select! {
+            Ok(()) = validating.changed() => {}
+            Ok(()) = mutating.changed() => {}
+            else => std::future::pending().await,
         }
+        publish(installation_of(&seen.each_ref().map(|it| it.borrow().clone()), hooks), installation);
+    }
+}
+
+fn publish(current: Result<String, &'static str>, installation: &watch::Sender<Option<String>>) {
+    if installation.borrow().as_ref() != current.as_ref().ok() {
+        match &current {
+            Ok(installation) => info!(installation, "the webhooks are registered"),
+            Err(cause) => warn!(cause, "the webhooks are not registered; no Anchor is deleted meanwhile"),
+        }
+        installation.send_replace(current.ok());
     }
 }
 
@@ -256,5 +281,76 @@ impl Target {
             configuration.sign(0);
             let _ = replace(&self.api, &configuration).await;
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use axum::{
+        Router,
+        body::Body,
+        routing::{get, put},
+    };
+    use futures::{StreamExt, stream};
+    use serde_json::json;
+    use tokio_util::sync::CancellationToken;
+
+    use super::*;
+    use crate::server::certs::Authority;
+
+    #[tokio::test]
+    async fn a_configuration_that_goes_while_a_write_hangs_ends_the_installation() {
+        let (policy, catalog) = (Arc::new(Policy::default()), Arc::new(Catalog::offline([])));
+        let hooks = wanted(&policy, &catalog, &Settings::default());
+        let entries: Vec<_> = hooks.iter().map(|hook| json!({"name": hook.name})).collect();
+        let bare = json!({"metadata": {"name": NAME, "resourceVersion": "1"}, "webhooks": entries});
+        // In force, but without this replica's CA, so a write is due.
+        let stored = json!(serde_json::from_value::<Configuration>(bare).unwrap().with_hooks(&hooks));
+
+        let is_writing = CancellationToken::new();
+        let hang = {
+            let is_writing = is_writing.clone();
+            async move || {
+                is_writing.cancel();
+                std::future::pending::<()>().await
+            }
+        };
+        let read = {
+            let is_writing = is_writing.clone();
+            async move |uri: http::Uri| {
+                if !uri.query().unwrap().contains("watch=true") {
+                    return Body::from(
+                        json!({"metadata": {"resourceVersion": "1"}, "items": [stored]}).to_string(),
+                    );
+                }
+                let removal = async move {
+                    is_writing.cancelled().await;
+                    Ok::<_, Infallible>(format!("{}\n", json!({"type": "DELETED", "object": stored})))
+                };
+                Body::from_stream(stream::once(removal).chain(stream::pending()))
+            }
+        };
+        let server = Router::new()
+            .route("/apis/{group}/v1/{kind}", get(read))
+            .route("/apis/{group}/v1/{kind}/{name}", put(hang));
+        let identity = watch::Sender::new(None);
+        let mut installation = Registrar {
+            client: kube::Client::new(server, "default"),
+            policy: watch::channel(policy).1,
+            catalog: watch::channel(catalog).1,
+            settings: Arc::default(),
+            identity: identity.subscribe(),
+            overlap: Duration::ZERO,
+            trust: watch::Sender::new(Trust::Unknown),
+            readiness: Arc::default(),
+            metrics: Arc::default(),
+        }
+        .start();
+
+        installation.wait_for(Option::is_some).await.unwrap();
+        let day = Duration::from_secs(86_400);
+        identity.send_replace(Some(Authority::generate(day).unwrap().sign("a.b.svc", day).unwrap()));
+        let ended = tokio::time::timeout(Duration::from_secs(30), installation.wait_for(Option::is_none));
+        assert!(ended.await.is_ok() && is_writing.is_cancelled());
     }
 }
