@@ -4,7 +4,7 @@ use std::{collections::HashMap, ops, sync::Arc};
 
 use super::{Failure, Gap, Node, Query, Survey};
 use crate::{
-    kinds::{Catalog, Kind, split_api_version},
+    kinds::{Catalog, Kind},
     object::{Object, OwnerReference},
     values::OwnerId,
 };
@@ -25,14 +25,6 @@ pub struct Graph {
 
 fn name_key(node: &Node) -> (&str, Option<&str>, &str, &str) {
     (&node.name, node.namespace.as_deref(), &node.kind.kind, &node.kind.group)
-}
-
-/// The kind that the garbage collector takes a reference to mean. It knows each in lower case too.
-pub fn referenced_kind<'a>(catalog: &'a Catalog, reference: &OwnerReference) -> Option<&'a Arc<Kind>> {
-    let (group, version) = split_api_version(&reference.api_version);
-    let in_lower_case = |kind: &&Arc<Kind>| kind.group == group && kind.kind.to_lowercase() == reference.kind;
-    let kind = catalog.get(group, &reference.kind).or_else(|| catalog.kinds().find(in_lower_case))?;
-    kind.versions.iter().any(|served| served == version).then_some(kind)
 }
 
 impl Graph {
@@ -114,7 +106,7 @@ impl Graph {
 
     /// The owner that the garbage collector looks for, or why it never finds an answer.
     pub fn target(&self, dependent: &Node, reference: &OwnerReference) -> Result<OwnerId, &'static str> {
-        match referenced_kind(&self.catalog, reference) {
+        match self.catalog.referenced(reference) {
             None => Err("the cluster serves no such kind and version"),
             Some(kind) if kind.namespaced && dependent.namespace.is_none() => {
                 Err("a cluster-scoped object cannot have a namespaced owner")

@@ -11,7 +11,7 @@ mod remote;
 mod survey;
 
 pub use fallout::{Fate, Link};
-pub use graph::{Graph, Index, referenced_kind};
+pub use graph::{Graph, Index};
 pub use history::Workload;
 pub use installation::Installation;
 pub use lookup::Sighting;

@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use super::{Kind, KindName, builtin};
+use super::{Kind, KindName, builtin, split_api_version};
+use crate::object::OwnerReference;
 
 /// The first minor version whose API server lets a StatefulSet's history limit change.
 const STATEFUL_SET_LIMIT_SINCE: u32 = 33;
@@ -52,6 +53,15 @@ impl Catalog {
     pub fn get(&self, group: &str, kind: &str) -> Option<&Arc<Kind>> {
         let found = self.kinds.binary_search_by(|known| (&*known.kind, &*known.group).cmp(&(kind, group)));
         self.kinds.get(found.ok()?)
+    }
+
+    /// The kind that the garbage collector takes a reference to mean. It knows each in lower case too.
+    pub fn referenced(&self, reference: &OwnerReference) -> Option<&Arc<Kind>> {
+        let (group, version) = split_api_version(&reference.api_version);
+        let in_lower_case =
+            |kind: &&Arc<Kind>| kind.group == group && kind.kind.to_lowercase() == reference.kind;
+        let kind = self.get(group, &reference.kind).or_else(|| self.kinds().find(in_lower_case))?;
+        kind.versions.iter().any(|served| served == version).then_some(kind)
     }
 
     /// The one kind that a user means. Where kubectl would pick one of several, this refuses.

@@ -6,8 +6,8 @@ use serde_json::json;
 
 use super::{Check, Finding, Scene};
 use crate::{
-    inventory::{Failure, Graph, Index, Node, Sighting, referenced_kind},
-    kinds::split_api_version,
+    inventory::{Failure, Graph, Index, Node, Sighting},
+    kinds::{Catalog, split_api_version},
     object::OwnerReference,
     values::OwnerId,
 };
@@ -59,7 +59,7 @@ pub(super) async fn find(
                     _ => format!("its owner {owner} is gone, but the garbage collector has not acted"),
                 },
                 Some(Doubt::Unreachable(cause)) => {
-                    let serves = |catalog| referenced_kind(catalog, reference).is_some();
+                    let serves = |catalog: &Catalog| catalog.referenced(reference).is_some();
                     let is_stale =
                         later.stale.contains(group) || scene.survey.stale.iter().any(|it| it == group);
                     if is_stale || serves(&later.catalog) != serves(&scene.survey.catalog) {
