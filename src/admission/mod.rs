@@ -26,6 +26,7 @@ use review::Review;
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Endpoint {
     Mutate,
+    MutateUndeclared,
     Validate,
 }
 
@@ -65,6 +66,7 @@ impl Reviewer {
         let kind = review.kind(&catalog);
         let (hook, decide): (_, fn(&Request, &Policy, &Settings, &Facts) -> _) = match endpoint {
             Endpoint::Mutate => ("mutate", decide::mutate),
+            Endpoint::MutateUndeclared => ("mutate", decide::mutate_undeclared),
             Endpoint::Validate => ("validate", decide::validate),
         };
 

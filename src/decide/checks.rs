@@ -2,9 +2,8 @@
 
 use std::collections::HashSet;
 
-use super::{Facts, Need, Note, Presence, Reason, context::Context};
+use super::{Edits, Facts, Need, Note, Presence, Reason, context::Context};
 use crate::{
-    kinds::split_api_version,
     object::{Object, OwnerReference},
     policy::Action,
     values::{OwnerId, quoted},
@@ -13,9 +12,22 @@ use crate::{
 /// Each new reference costs a look-up.
 const MOST_REFERENCES: usize = 16;
 
+/// What the checks that are set to warn say about the object once it has these edits.
+pub(super) fn warnings(context: &Context, edits: &Edits) -> Result<Vec<Note>, Need> {
+    let checks = &context.policy.checks;
+    let mut notes = Vec::new();
+    if checks.broken_owner_reference == Action::Warn {
+        notes = broken_references(context)?;
+    }
+    if checks.history_above.action == Action::Warn {
+        notes.extend(history_above(context, edits.history_limit.as_ref().map(|(_, limit)| *limit)));
+    }
+    Ok(notes)
+}
+
 pub(super) fn broken_references(context: &Context) -> Result<Vec<Note>, Need> {
     let action = context.policy.checks.broken_owner_reference;
-    if action == Action::Ignore {
+    if action == Action::Ignore || context.new.object.references().is_empty() {
         return Ok(Vec::new());
     }
     let stored: HashSet<_> =
@@ -42,10 +54,8 @@ pub(super) fn broken_references(context: &Context) -> Result<Vec<Note>, Need> {
 
 fn fault(context: &Context, reference: &OwnerReference) -> Result<Option<&'static str>, Need> {
     let catalog = &context.facts.catalog;
-    let (group, version) = split_api_version(&reference.api_version);
-    let kind = catalog.get(group, &reference.kind);
-    if catalog.is_complete() && !kind.is_some_and(|kind| kind.versions.iter().any(|served| served == version))
-    {
+    let kind = catalog.referenced(reference);
+    if catalog.is_complete() && kind.is_none() {
         return Ok(Some(
             "would never delete it, as the cluster serves no such kind and version; correct its apiVersion and kind",
         ));
@@ -73,11 +83,11 @@ fn fault(context: &Context, reference: &OwnerReference) -> Result<Option<&'stati
     })
 }
 
-pub(super) fn history_above(context: &Context) -> Option<Note> {
+pub(super) fn history_above(context: &Context, stamped: Option<i64>) -> Option<Note> {
     let check = &context.policy.checks.history_above;
     let field = context.policy.history_field(context.request.kind)?;
     let read = |object: &Object| object.get::<i64, _>(field.path());
-    let limit = read(context.new.object).filter(|limit| *limit > check.max.0)?;
+    let limit = stamped.or_else(|| read(context.new.object)).filter(|limit| *limit > check.max.0)?;
     if context.new.object.is_controlled() || context.request.old().and_then(read) == Some(limit) {
         return None;
     }

@@ -34,6 +34,7 @@ pub use scope::control_plane_users;
 use context::{Context, Stance};
 
 use crate::{
+    names,
     policy::{Mode, Policy},
     settings::Settings,
 };
@@ -66,7 +67,26 @@ pub fn mutate(
     }
     decision.notes.extend(notes);
     decision.notes.extend(declarations::unknown_keys(request));
+    if request.old().is_none() && policy.has_shortcut(request.kind) {
+        decision.notes.extend(checks::warnings(&context, &decision.edits)?);
+    }
     Ok(decision)
+}
+
+/// As `mutate`, for the webhook entry that fails open and has no condition. It leaves a declared owner to
+/// the entry that fails closed, which has more time, so that no such request is decided on twice.
+pub fn mutate_undeclared(
+    request: &Request,
+    policy: &Policy,
+    settings: &Settings,
+    facts: &Facts,
+) -> Result<Decision, Need> {
+    let object = request.object;
+    if !object.is_controlled() && names::OWNER_DECLARATIONS.iter().any(|key| object.annotation(key).is_some())
+    {
+        return Ok(Reason::PassedOn.skip("another webhook entry decides on declared owners").into());
+    }
+    mutate(request, policy, settings, facts)
 }
 
 /// What the checks say about the object as it is about to be stored, or about its delete.
@@ -85,7 +105,7 @@ pub fn validate(
     let context = Context::new(request, policy, settings, facts)?;
     let mut notes = declarations::check(&context);
     notes.extend(checks::broken_references(&context)?);
-    notes.extend(checks::history_above(&context));
+    notes.extend(checks::history_above(&context, None));
     notes.extend(require::check(&context));
     Ok(Decision { notes, ..Decision::default() })
 }

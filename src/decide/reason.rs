@@ -59,6 +59,7 @@ reasons! {
     ExcludedNamespace = "excluded-namespace",
     ControlPlane = "control-plane",
     Terminating = "terminating",
+    PassedOn = "passed-on",
     Unchanged = "unchanged",
 }
 

@@ -61,7 +61,7 @@ fn refusal(context: &Context, wish: &Wish, record: &Record, held: &[OwnerReferen
     let with = &wish.basis.with;
     let is_creators = matches!(wish.with, DeleteWith::Creator | DeleteWith::CreatorPod);
     if context.old.is_none() {
-        let is_copy = context.new.object.annotation(names::STAMPED).is_some();
+        let is_copy = context.new.object.was_sent_with(names::STAMPED);
         let message =
             || format!("no owner reference: this is a copy or a restore, so {with} would mean someone else");
         return (is_copy && is_creators).then(|| Reason::Copy.warn(message()));

@@ -99,6 +99,16 @@ impl Policy {
         self.covers(kind) || kind.is_plain()
     }
 
+    /// Whether creates of this kind are sent without a match condition, and get the checks' warnings in that
+    /// one call. A rule that gives an owner or has a `require` needs the conditions.
+    pub fn has_shortcut(&self, kind: &Kind) -> bool {
+        let may_match = |rule: &&Rule| rule.matcher.kinds.is_empty() || rule.matcher.names(kind);
+        let only_stamps = |rule: &Rule| rule.delete_with.is_none() && rule.require.is_none();
+        self.mode == Mode::Enforce
+            && kind.is_workload()
+            && self.rules.iter().filter(may_match).all(only_stamps)
+    }
+
     /// Whether orphaning deletes of this kind reach the server. Pods go so often that the admin has to name them.
     pub fn intercepts_deletes(&self, kind: &Kind, settings: &Settings) -> bool {
         let names_pods = |rule: &Rule| match &rule.delete_with {

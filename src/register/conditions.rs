@@ -15,6 +15,8 @@ use crate::{
 /// Past this length the rules are told apart by kind alone, since the API server runs them on every write.
 const LONGEST_RULES: usize = 8 * 1024;
 
+const NUMBERS: [&str; 2] = [names::HISTORY_LIMIT, names::PRUNE_BELOW];
+
 const ANNOTATION_K_DIFFERS: &str = "object.metadata.?annotations[?k] != oldObject.metadata.?annotations[?k]";
 
 pub(super) struct Conditions<'a> {
@@ -34,25 +36,23 @@ impl Conditions<'_> {
 
     /// It could change what the object is deleted with, or writes a declaration that could be malformed.
     pub fn bears_on_owners(&self) -> String {
-        let uncontrolled = not(&cel::is_controlled());
-        let declares = format!(
-            "{}.exists(k, object.metadata.?annotations[?k].hasValue())",
-            literal(&names::OWNER_DECLARATIONS)
-        );
-        let writes_odd_number = format!(
-            "{}.exists(k, !object.metadata.?annotations[?k].orValue('0').matches('^[0-9]{{1,9}}$') && ({IS_CREATE} || {ANNOTATION_K_DIFFERS}))",
-            literal(&[names::HISTORY_LIMIT, names::PRUNE_BELOW])
-        );
-        let gives_owner = |rule: &Rule| rule.delete_with.is_some() && self.is_enforced(rule);
-        let create = any([
-            all([
-                any([declares, writes_odd_number.clone(), self.matches_any(gives_owner)]),
-                uncontrolled.clone(),
-            ]),
+        by_operation(&self.create_bears_on_owners(), &self.update_bears_on_owners())
+    }
+
+    pub fn create_bears_on_owners(&self) -> String {
+        let declares = any(names::OWNER_DECLARATIONS.map(|key| cel::has(NEW, Annotation, key)));
+        let has_odd_number = any(NUMBERS.map(is_odd_number));
+        any([
+            all([any([declares, has_odd_number, self.gets_owner_by_rule()]), not(&cel::is_controlled())]),
             cel::has(NEW, Annotation, names::ADOPT),
             cel::is_tied(NEW),
-        ]);
+        ])
+    }
 
+    fn update_bears_on_owners(&self) -> String {
+        let writes_odd_number =
+            any(NUMBERS
+                .map(|key| all([is_odd_number(key), differs(|side| cel::entry(side, Annotation, key))])));
         let redeclares = format!("{}.exists(k, {ANNOTATION_K_DIFFERS})", literal(&names::OWNER_DECLARATIONS));
         let source_changes = self.rule_source_changes();
         let while_tied = any([
@@ -79,18 +79,21 @@ impl Conditions<'_> {
             ]),
             all([cel::has(NEW, Annotation, names::DELETE_WITH), cel::is_kept(OLD), not(&cel::is_kept(NEW))]),
             all([
-                self.matches_any(gives_owner),
+                self.gets_owner_by_rule(),
                 is_stamped,
                 any([source_changes, cel::metadata_differs("ownerReferences")]),
             ]),
         ]);
-        let update = any([
+        any([
             cel::has(NEW, Annotation, names::ADOPT),
             differs(|side| cel::entry(side, Annotation, names::PRUNE_BELOW)),
             all([any([cel::is_tied(OLD), cel::is_tied(NEW)]), while_tied]),
-            all([could_be_tied, uncontrolled]),
-        ]);
-        by_operation(&create, &update)
+            all([could_be_tied, not(&cel::is_controlled())]),
+        ])
+    }
+
+    fn gets_owner_by_rule(&self) -> String {
+        self.matches_any(|rule| rule.delete_with.is_some() && self.is_enforced(rule))
     }
 
     /// It could get or lose a label or a limit, or earn a warning about a key.
@@ -269,6 +272,10 @@ impl Conditions<'_> {
         ];
         all(criteria.into_iter().chain(expressions))
     }
+}
+
+fn is_odd_number(key: &str) -> String {
+    not(&format!("{}.orValue('0').matches('^[0-9]{{1,9}}$')", cel::entry(NEW, Annotation, key)))
 }
 
 fn matches_globs(text: &str, globs: &[Glob]) -> String {

@@ -88,7 +88,7 @@ impl Configuration {
             if let Some(hook) = hooks.iter().find(|hook| hook.name == entry.name) {
                 entry.rules.clone_from(&hook.rules);
                 entry.namespace_selector.clone_from(&hook.namespace_selector);
-                entry.object_selector = LabelSelector::default();
+                entry.object_selector.clone_from(&hook.object_selector);
                 entry.match_conditions.clone_from(&hook.match_conditions);
             }
         }

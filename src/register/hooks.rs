@@ -1,4 +1,4 @@
-//! What each of the chart's five webhook entries intercepts, from the same constants that decide.
+//! What each of the chart's webhook entries intercepts, from the same constants that decide.
 
 use std::collections::BTreeMap;
 
@@ -16,54 +16,60 @@ use crate::{
     settings::Settings,
 };
 
-const WRITES: &[&str] = &["CREATE", "UPDATE"];
-
 pub fn wanted(policy: &Policy, catalog: &Catalog, settings: &Settings) -> Vec<Hook> {
     let conditions = Conditions { policy, catalog };
     let kinds = || catalog.kinds().map(|kind| &**kind);
-    let writes = rules(WRITES, kinds().filter(|kind| policy.intercepts(kind)));
+    let (short, others): (Vec<_>, Vec<_>) =
+        kinds().filter(|kind| policy.intercepts(kind)).partition(|kind| policy.has_shortcut(kind));
+    let shortcut = rules(&["CREATE"], short.clone());
+    let writes = [rules(&["CREATE", "UPDATE"], others), rules(&["UPDATE"], short)].concat();
+    let deletes = rules(&["DELETE"], kinds().filter(|kind| policy.intercepts_deletes(kind, settings)));
     let included = requirement(names::NAMESPACE_NAME, "NotIn", settings.excluded());
-    let not_opted_out = requirement(names::MANAGED, "NotIn", OPT_OUT_SPELLINGS);
+    let not_opted_out = [requirement(names::MANAGED, "NotIn", OPT_OUT_SPELLINGS)];
 
-    let hook =
-        |name, rules: &[RuleWithOperations], namespaces: &[LabelSelectorRequirement], expression: String| {
-            if expression == cel::FALSE {
-                return Hook { name, ..Hook::default() };
-            }
-            let match_expressions = Some([std::slice::from_ref(&included), namespaces].concat());
-            Hook {
-                name,
-                rules: rules.to_vec(),
-                namespace_selector: LabelSelector { match_expressions, match_labels: None },
-                match_conditions: vec![MatchCondition { name: "concerns-ownerstamp".into(), expression }],
-            }
-        };
-    let on_writes = |name, namespaces: &[_], terms: &[String]| {
-        hook(name, &writes, namespaces, cel::all(terms.iter().cloned().chain([conditions.is_in_scope()])))
+    let hook = |name, rules: &[RuleWithOperations], namespaces: &[_], expression: String| {
+        if expression == cel::FALSE || rules.is_empty() {
+            return Hook { name, ..Hook::default() };
+        }
+        let condition = MatchCondition { name: "concerns-ownerstamp".into(), expression };
+        Hook {
+            name,
+            rules: rules.to_vec(),
+            namespace_selector: selector([std::slice::from_ref(&included), namespaces].concat()),
+            object_selector: LabelSelector::default(),
+            match_conditions: [condition].into_iter().filter(|it| it.expression != cel::TRUE).collect(),
+        }
+    };
+    let in_scope = |terms: &[String]| cel::all(terms.iter().cloned().chain([conditions.is_in_scope()]));
+
+    // The API server converts the whole workload for each condition, and does so again after a patch. So
+    // `workloads` has none, and its label spares the one of `declared`. A copy brings that label along.
+    let by_our_label = |name, operator| Hook {
+        object_selector: selector(vec![requirement(names::MANAGED, operator, [])]),
+        ..hook(name, &shortcut, &[], conditions.create_bears_on_owners())
     };
 
-    // A request goes to one entry of each pair: the one that fails closed, or else the one that fails open.
+    // Any other write goes to one entry of each pair: the one that fails closed, or else the one that fails open.
     let owners = conditions.bears_on_owners();
+    let stamps = in_scope(&[conditions.bears_on_stamps(), cel::not(&owners)]);
     let denials = conditions.is_checked(Action::Deny);
     let denied_in = denying_namespaces(&conditions);
     let not_denied = if denied_in.is_empty() { cel::not(&denials) } else { cel::TRUE.into() };
-    let can_own = |kind: &&Kind| policy.intercepts_deletes(kind, settings);
+    let warnings = in_scope(&[conditions.is_checked(Action::Warn), not_denied]);
     vec![
-        on_writes(
-            "stamps.ownerstamp.io",
-            &[not_opted_out],
-            &[conditions.bears_on_stamps(), cel::not(&owners)],
-        ),
-        on_writes("owners.ownerstamp.io", &[], &[owners]),
-        on_writes("warnings.ownerstamp.io", &[], &[conditions.is_checked(Action::Warn), not_denied]),
-        on_writes("denials.ownerstamp.io", &denied_in, &[denials]),
-        hook(
-            "orphans.ownerstamp.io",
-            &rules(&["DELETE"], kinds().filter(can_own)),
-            &[],
-            conditions.orphans(),
-        ),
+        by_our_label("copies.ownerstamp.io", "Exists"),
+        hook("workloads.ownerstamp.io", &shortcut, &not_opted_out, cel::TRUE.into()),
+        by_our_label("declared.ownerstamp.io", "DoesNotExist"),
+        hook("stamps.ownerstamp.io", &writes, &not_opted_out, stamps),
+        hook("owners.ownerstamp.io", &writes, &[], in_scope(&[owners])),
+        hook("warnings.ownerstamp.io", &writes, &[], warnings),
+        hook("denials.ownerstamp.io", &[&*writes, &shortcut].concat(), &denied_in, in_scope(&[denials])),
+        hook("orphans.ownerstamp.io", &deletes, &[], conditions.orphans()),
     ]
+}
+
+fn selector(requirements: Vec<LabelSelectorRequirement>) -> LabelSelector {
+    LabelSelector { match_expressions: Some(requirements), match_labels: None }
 }
 
 /// The namespace labels that every denial depends on, so that writes elsewhere never wait.
@@ -101,7 +107,7 @@ fn requirement<'a>(
 }
 
 /// Exact resources and versions: some providers refuse wildcards, and a hung wildcard hook stops a cluster.
-fn rules<'a>(operations: &[&str], kinds: impl Iterator<Item = &'a Kind>) -> Vec<RuleWithOperations> {
+fn rules<'a>(operations: &[&str], kinds: impl IntoIterator<Item = &'a Kind>) -> Vec<RuleWithOperations> {
     let mut resources = BTreeMap::<_, Vec<_>>::new();
     for kind in kinds {
         resources
@@ -145,6 +151,16 @@ mod tests {
                     .all(|name| !listed.contains(&(*name).into()))
             );
         }
+    }
+
+    #[test]
+    fn a_workload_takes_the_shortcut_unless_the_policy_could_own_or_require_it() {
+        let takes = |policy| resources(policy, "workloads").contains(&"deployments".into());
+        assert!(takes("{presets: [routes], rules: [{historyLimit: 0, labels: {a: b}}]}"));
+        assert!(takes("rules: [{name: a, match: {kinds: [DaemonSet]}, deleteWith: creator}]"));
+        assert!(!takes("rules: [{name: a, match: {kinds: [Deployment]}, deleteWith: creator}]"));
+        assert!(!takes("rules: [{require: {labels: {a: b}, action: warn}}]"));
+        assert!(!takes("mode: audit"));
     }
 
     #[test]

@@ -18,5 +18,6 @@ pub struct Hook {
     pub name: &'static str,
     pub rules: Vec<RuleWithOperations>,
     pub namespace_selector: LabelSelector,
+    pub object_selector: LabelSelector,
     pub match_conditions: Vec<MatchCondition>,
 }

@@ -1,4 +1,4 @@
-//! `POST /mutate` and `POST /validate`, and the refusal of everything else.
+//! The paths that take reviews, and the refusal of everything else.
 
 use std::{
     sync::Arc,
@@ -55,6 +55,7 @@ pub fn router(reviewer: Reviewer, readiness: Arc<Readiness>, metrics: Arc<Metric
     let reviews = |endpoint| post(move |State(webhook): Shared, request| webhook.answer(endpoint, request));
     Router::new()
         .route("/mutate", reviews(Endpoint::Mutate))
+        .route("/mutate/undeclared", reviews(Endpoint::MutateUndeclared))
         .route("/validate", reviews(Endpoint::Validate))
         .method_not_allowed_fallback(async |webhook: Shared| webhook.refuse(&Refusal::Method))
         .fallback(async |webhook: Shared| webhook.refuse(&Refusal::Path))

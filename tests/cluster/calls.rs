@@ -21,6 +21,9 @@ fn the_usual_create_costs_one_call_and_busy_kinds_none() {
     for manifest in [deployment("x"), widget("x"), config_map("x").delete_with("service/owner")] {
         assert_calls(manifest.kind(), 1.0, &|| drop(create(&manifest)));
     }
+    assert_calls("an operator's Deployment", 1.0, &|| drop(create(&deployment("x").controlled_by(&owner))));
+    let dependent = deployment("x").delete_with("service/owner");
+    assert_calls("a Deployment that declares an owner", 2.0, &|| drop(create(&dependent)));
     assert_calls("a whole rollout", 1.0, &|| ns.roll_out(&create(&deployment("x"))));
     assert_calls("a plain delete", 1.0, &|| ns.delete(&create(&deployment("x"))));
 

@@ -16,6 +16,10 @@ fn a_kind_in_lower_case_is_followed_and_one_in_upper_case_is_not() {
         ns.create(&config_map(name).owned_by(&owner.clone().with(json!({"kind": kind}))))
     });
 
+    let warns = |stored: &Value| {
+        !ns.dry_run().try_create(&stored.clone().exported().named("new")).warnings.is_empty()
+    };
+    assert!(warns(&upper) && !warns(&lower));
     let broken = ns.ownerstamp(&["scan", "-oname", "--only=broken-reference"]).success();
     assert_eq!(broken, "configmap/upper\n");
     assert_eq!(said_to_go(&ns, &owner), ["lower"]);

@@ -42,6 +42,7 @@ mod rules;
 mod sandbox_script;
 mod scan;
 mod scope;
+mod shortcut;
 mod stays;
 mod tree;
 mod updates;

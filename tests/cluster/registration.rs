@@ -55,7 +55,7 @@ fn a_crd_is_intercepted_while_it_exists() {
 fn the_newer_of_two_policies_stands_until_its_replica_leaves() {
     let sandbox = Sandbox::private().start();
     let other = sandbox.write("other.yaml", "rules: [{name: pods, match: {kinds: [Pod]}, labels: {a: b}}]");
-    let rules_on_pods = || sandbox.webhooks()[0]["rules"].to_string().contains("\"pods\"");
+    let rules_on_pods = || intercepts(&sandbox, "pods");
     assert!(!rules_on_pods());
 
     // As in a rollout that has started one new pod.

@@ -34,7 +34,9 @@ pub fn run() {
 
     deployments(&sessions);
     let [plain, .., stamped] = sessions;
-    busy_kinds(&sandbox, &[plain, stamped]);
+    let sessions = [plain, stamped];
+    other_writes(&sandbox, &sessions);
+    busy_kinds(&sandbox, &sessions);
 }
 
 fn deployments(sessions: &[Session; 5]) {
@@ -58,6 +60,33 @@ fn deployments(sessions: &[Session; 5]) {
     row("added by OPA", seconds, opa, Goal::None);
     row("added by ownerstamp's chart", seconds, ours, Goal::Within(1.25, "the canned patch", canned));
     row("added by ownerstamp's chart", seconds, ours, Goal::Within(1.0, "OPA", opa));
+}
+
+/// The writes whose match conditions the API server has to evaluate.
+fn other_writes(sandbox: &Sandbox, sessions: &[Session; 2]) {
+    let manifest = yaml(MANIFEST);
+    for session in sessions {
+        let for_real = sandbox.admin().within(&session.namespace);
+        for_real.create(&manifest.clone().named("stored").with(json!({"spec": {"replicas": 0}})));
+        for_real.create(&widget("dependent").delete_with("deployment/stored"));
+    }
+    let compare = |what: &str, measure: &dyn Fn(&Session) -> f64| {
+        let [plain, stamped] = interleaved(scaled(ROUNDS), sessions, measure);
+        row(&format!("added to {what} ({} without)", seconds(plain)), seconds, stamped - plain, Goal::None);
+    };
+    let dependent = manifest.clone().delete_with("deployment/stored");
+    compare("a Deployment with an owner", &|it| {
+        let (time, created) = timed_create(it, &dependent);
+        assert_eq!(created.owners().is_empty(), it.namespace == "plain", "a wrong answer: {created}");
+        time
+    });
+    compare("a Deployment's upgrade", &|it| {
+        let started = Instant::now();
+        it.patch(&deployment("stored"), &json!({"spec": {"template": {"metadata": {"labels": {"v": "2"}}}}}));
+        started.elapsed().as_secs_f64()
+    });
+    compare("a custom resource", &|it| timed_create(it, &widget("x")).0);
+    compare("a ConfigMap", &|it| timed_create(it, &config_map("x")).0);
 }
 
 fn busy_kinds(sandbox: &Sandbox, sessions: &[Session; 2]) {

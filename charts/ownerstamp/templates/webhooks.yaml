@@ -1,15 +1,18 @@
 {{- /*
 The server fills in rules, selectors, conditions and caBundle, so nothing is intercepted before it runs.
-Each hook is a name, a failure policy and a timeout.
+Each hook is a name, a failure policy, a timeout and a path. The order of the first three matters.
 */ -}}
 {{- $configurations := list
-  (dict "kind" "Mutating" "path" "/mutate" "hooks" (list
-    (list "stamps" "Ignore" 3)
-    (list "owners" "Fail" 10)))
-  (dict "kind" "Validating" "path" "/validate" "hooks" (list
-    (list "warnings" "Ignore" 3)
-    (list "denials" "Fail" 10)
-    (list "orphans" "Fail" 10)))
+  (dict "kind" "Mutating" "hooks" (list
+    (list "copies" "Fail" 10 "/mutate")
+    (list "workloads" "Ignore" 3 "/mutate/undeclared")
+    (list "declared" "Fail" 10 "/mutate")
+    (list "stamps" "Ignore" 3 "/mutate")
+    (list "owners" "Fail" 10 "/mutate")))
+  (dict "kind" "Validating" "hooks" (list
+    (list "warnings" "Ignore" 3 "/validate")
+    (list "denials" "Fail" 10 "/validate")
+    (list "orphans" "Fail" 10 "/validate")))
 }}
 {{- range $configuration := $configurations }}
 ---
@@ -39,6 +42,6 @@ webhooks:
         namespace: {{ $.Release.Namespace | quote }}
         name: ownerstamp
         port: {{ int $.Values.service.port }}
-        path: {{ $configuration.path }}
+        path: {{ index . 3 }}
   {{- end }}
 {{- end }}

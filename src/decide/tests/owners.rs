@@ -103,6 +103,13 @@ fn a_copy_is_resolved_anew_but_has_no_creator() {
         let original = world("").by_pod("p").create(&widget().declaring(with));
         assert_eq!(original.references().len(), 1);
         assert!(world("").by_pod("p").create(&original.object).references().is_empty());
+
+        // One webhook entry has taken the stamps off, and the next is called.
+        let fields = json!({"f:metadata": {"f:annotations": {format!("f:{}", names::STAMPED): {}}}});
+        let sent = original.with(json!({"metadata": {"managedFields": [{"fieldsV1": fields}]}}));
+        let stripped = world("mode: audit").by_pod("p").create(&sent).object;
+        assert!(stripped["metadata"]["annotations"][names::STAMPED].is_null());
+        assert!(world("").by_pod("p").create(&stripped).references().is_empty());
     }
 }
 
