@@ -242,9 +242,15 @@ impl Index {
         seen.map_or(Hint::Unseen, Hint::Seen)
     }
 
-    /// For how long this replica has watched, without a gap, none of these owners come or go.
-    pub fn steady_for(&self, ids: &[OwnerId]) -> Option<Duration> {
-        ids.iter().map(|id| Some(self.sighting(id).filter(|_| self.is_current(id))?.since.elapsed())).min()?
+    /// For how long this replica has watched, without a gap, no owner hold. Live reads of several owners are
+    /// no snapshot, and can miss them all while they take turns.
+    pub fn unheld_for(&self, spec: &AnchorSpec) -> Option<Duration> {
+        let unheld_for = |id| {
+            let sighting = self.sighting(id).filter(|_| self.is_current(id))?;
+            let holds = matches!(&sighting.presence, Presence::Exists(it) if spec.is_held_by(it.prune_below));
+            (!holds).then(|| sighting.since.elapsed())
+        };
+        spec.owners.iter().map(unheld_for).min()?
     }
 
     pub fn saw_removal(&self, id: &OwnerId) -> bool {
@@ -318,6 +324,20 @@ mod tests {
         index.observe(&listed[0], alive);
         index.set_current(&kind, true);
         assert!(matches!(index.hint(listed), Hint::Seen(_)));
-        assert!(matches!(index.hint(read), Hint::Unseen) && index.steady_for(read).is_none());
+        assert!(matches!(index.hint(read), Hint::Unseen) && index.unheld_for(&spec).is_none());
+    }
+
+    #[test]
+    fn no_time_counts_while_the_watch_shows_an_owner_that_holds() {
+        let (mut index, spec) = (Index::default(), spec(&["blue", "green"]));
+        put(&mut index, &spec);
+        let [blue, green] = [&spec.owners[0], &spec.owners[1]];
+        index.set_current(&kind_key(blue), true);
+        index.observe(blue, Presence::Gone);
+        index.observe(green, Presence::Exists(Living::default()));
+        index.learn(&spec.owners, &[Presence::Gone, Presence::Gone]);
+        assert!(index.unheld_for(&spec).is_none());
+        index.observe(green, Presence::Gone);
+        assert!(index.unheld_for(&spec).is_some());
     }
 }

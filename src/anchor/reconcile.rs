@@ -108,7 +108,7 @@ impl Controller {
     fn time_left(&self, known: &Known) -> Option<Duration> {
         let by_status = known.status.time_left(Timestamp::now())?;
         let to_see = Duration::from_secs(known.spec.delay_seconds.into()).min(LONGEST_TO_SEE);
-        Some(by_status.max(to_see.saturating_sub(self.index().steady_for(&known.spec.owners)?)))
+        Some(by_status.max(to_see.saturating_sub(self.index().unheld_for(&known.spec)?)))
     }
 
     /// Where deletes are not intercepted, only the watch can tell an orphaning delete from another.
