@@ -11,11 +11,11 @@ fn package(sandbox: &Sandbox) {
 }
 
 /// Helm, on the release, with that archive and away from the checkout. It starts and stops no server.
-fn helm(sandbox: &Sandbox, verb: &str, flags: &[&str]) {
+fn helm(sandbox: &Sandbox, verb: &str, flags: &[&str]) -> Output {
     let archive = concat!("ownerstamp-", env!("CARGO_PKG_VERSION"), ".tgz");
     let mut helm = sandbox.command("helm");
     helm.args([verb, "ownerstamp", archive, "--namespace=ownerstamp", "--values=values.yaml"]).args(flags);
-    run(helm.current_dir(sandbox.dir()), "").success();
+    run(helm.current_dir(sandbox.dir()), "")
 }
 
 /// The history limit that a new Deployment would get, if the write is answered.
@@ -36,7 +36,7 @@ fn bound_pair(user: &Session, name: &str) -> (Value, Value) {
 fn the_packaged_chart_works_through_upgrade_rollback_and_force_replace() {
     let sandbox = Sandbox::private().bare();
     package(&sandbox);
-    helm(&sandbox, "install", &["--create-namespace"]);
+    helm(&sandbox, "install", &["--create-namespace"]).success();
     sandbox.start_server();
     let user = sandbox.namespace("upgrade");
     eventually_eq("the default policy", Some(2), || stamped_limit(&user));
@@ -44,7 +44,7 @@ fn the_packaged_chart_works_through_upgrade_rollback_and_force_replace() {
     let (_, bystander) = bound_pair(&user, "other");
     let first_ca = sandbox.stored_ca();
 
-    helm(&sandbox, "upgrade", &["--set", "policy.historyLimit=4"]);
+    helm(&sandbox, "upgrade", &["--set", "policy.historyLimit=4"]).success();
     assert!(matches!(stamped_limit(&user), Some(2 | 4)), "an upgrade leaves no gap");
     eventually_eq("the upgraded policy", Some(4), || stamped_limit(&user));
 
@@ -53,7 +53,11 @@ fn the_packaged_chart_works_through_upgrade_rollback_and_force_replace() {
     eventually_eq("the earlier policy", Some(2), || stamped_limit(&user));
     assert_eq!(sandbox.stored_ca(), first_ca);
 
-    helm(&sandbox, "upgrade", &["--force-replace", "--server-side=false", "--set", "policy.historyLimit=6"]);
+    let force = || {
+        helm(&sandbox, "upgrade", &["--force-replace", "--server-side=false", "--set=policy.historyLimit=6"])
+    };
+    // As the manual says, for a Helm that is slower than the server's pause.
+    Some(force()).filter(|first| !first.stderr.contains("has been modified")).unwrap_or_else(force).success();
     eventually_eq("the emptied configurations to be repaired", Some(6), || stamped_limit(&user));
     eventually("the emptied Secret to be refilled", || !sandbox.stored_ca().is_empty());
 

@@ -16,6 +16,9 @@ use crate::server::follow::{Seen, follow, replace};
 
 const CERTIFICATE: &str = "ca.crt";
 const KEY: &str = "ca.key";
+/// `helm upgrade --force-replace` empties the Secret first, and fails if a new CA is written into the webhook
+/// configurations just as it replaces them.
+const PAUSE_AFTER_WIPE: Duration = Duration::from_secs(5);
 const RETRY_PAUSE: Duration = Duration::from_secs(2);
 
 pub fn follow_authority(
@@ -60,6 +63,9 @@ async fn keep_authority(
             }
             is_new
         });
+        if !usable && authority.borrow().is_some() {
+            let _ = timeout(PAUSE_AFTER_WIPE, secrets.clone().changed()).await;
+        }
         // A write that succeeds, or loses to another replica's, comes back through the watch.
         while secrets.has_changed().is_ok_and(|changed| !changed) {
             let mut pause = CLOCK_PERIOD;
