@@ -67,11 +67,12 @@ impl Writer {
         self.pointer.clear();
         for key in keys {
             self.pointer.push('/');
-            key.chars().for_each(|character| match character {
-                '~' => self.pointer.push_str("~0"),
-                '/' => self.pointer.push_str("~1"),
-                other => self.pointer.push(other),
-            });
+            let mut rest = key;
+            while let Some(at) = rest.bytes().position(|byte| matches!(byte, b'~' | b'/')) {
+                self.pointer.extend([&rest[..at], if rest[at..].starts_with('~') { "~0" } else { "~1" }]);
+                rest = &rest[at + 1..];
+            }
+            self.pointer.push_str(rest);
         }
         if self.json.len() > 1 {
             self.json.push(b',');

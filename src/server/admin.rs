@@ -2,22 +2,27 @@
 
 use std::{future::ready, sync::Arc};
 
-use axum::{Router, routing::get};
+use axum::{Router, response::IntoResponse, routing::get};
+use futures::FutureExt;
 use http::{StatusCode, header::CONTENT_TYPE};
+use hyper::service::Service;
+use hyper_util::service::TowerToHyperService;
 
-use super::readiness::Readiness;
+use super::{listener::Handler, readiness::Readiness};
 use crate::metrics::Metrics;
 
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
-pub fn router(readiness: Arc<Readiness>, metrics: Arc<Metrics>) -> Router {
+pub fn handler(readiness: Arc<Readiness>, metrics: Arc<Metrics>) -> Handler {
     let readyz = move || match readiness.probe() {
         Ok(()) => (StatusCode::OK, "ok\n".to_owned()),
         Err(cause) => (StatusCode::SERVICE_UNAVAILABLE, format!("not ready: {cause}\n")),
     };
-    Router::new()
+    let router = Router::new()
         .route("/healthz", get("ok\n"))
         .route("/readyz", get(move || ready(readyz())))
         .route("/metrics", get(move || ready(([(CONTENT_TYPE, OPEN_METRICS)], metrics.render()))))
-        .fallback((StatusCode::NOT_FOUND, "no such path; try /healthz, /readyz or /metrics\n"))
+        .fallback((StatusCode::NOT_FOUND, "no such path; try /healthz, /readyz or /metrics\n"));
+    let router = TowerToHyperService::new(router);
+    Arc::new(move |request| Box::pin(router.call(request).map(IntoResponse::into_response)))
 }

@@ -105,7 +105,7 @@ impl Server {
         let version = env!("CARGO_PKG_VERSION");
         info!(version, listen = %webhook.address()?, admin = %admin.address()?, "listening");
         tokio::spawn(
-            admin.serve(admin::router(readiness.clone(), metrics.clone()), CancellationToken::new()),
+            admin.serve(admin::handler(readiness.clone(), metrics.clone()), CancellationToken::new()),
         );
 
         let mut anchors = None;
@@ -128,8 +128,8 @@ impl Server {
 
         let reviewer = Reviewer::new(policy, settings, anchors, metrics.clone());
         let accepting = CancellationToken::new();
-        let router = routes::router(reviewer, readiness.clone(), metrics);
-        let serving = tokio::spawn(webhook.serve(router, accepting.clone()));
+        let handler = routes::handler(reviewer, readiness.clone(), metrics);
+        let serving = tokio::spawn(webhook.serve(handler, accepting.clone()));
         readiness.set(Part::Reviewer, Ok(()));
         Ok(Self { readiness, accepting, serving })
     }

@@ -6,19 +6,18 @@ use std::{
 };
 
 use axum::{
-    Router,
-    extract::{Request, State},
+    extract::Request,
     response::{IntoResponse, Response},
-    routing::post,
 };
 use http::{
-    HeaderValue, StatusCode,
-    header::{CONNECTION, CONTENT_TYPE},
+    HeaderValue, Method, StatusCode,
+    header::{ALLOW, CONNECTION, CONTENT_TYPE},
 };
 use tracing::debug;
 
 use super::{
     body::{BodyError, Budget},
+    listener::Handler,
     readiness::Readiness,
 };
 use crate::{
@@ -49,22 +48,15 @@ enum Refusal {
     Review(BadReview),
 }
 
-type Shared = State<Arc<Webhook>>;
-
-pub fn router(reviewer: Reviewer, readiness: Arc<Readiness>, metrics: Arc<Metrics>) -> Router {
-    let reviews = |endpoint| post(move |State(webhook): Shared, request| webhook.answer(endpoint, request));
-    Router::new()
-        .route("/mutate", reviews(Endpoint::Mutate))
-        .route("/mutate/undeclared", reviews(Endpoint::MutateUndeclared))
-        .route("/validate", reviews(Endpoint::Validate))
-        .method_not_allowed_fallback(async |webhook: Shared| webhook.refuse(&Refusal::Method))
-        .fallback(async |webhook: Shared| webhook.refuse(&Refusal::Path))
-        .with_state(Arc::new(Webhook { reviewer, budget: Budget::default(), readiness, metrics }))
+/// No `Router`: it allocates a dozen times to tell three paths apart.
+pub fn handler(reviewer: Reviewer, readiness: Arc<Readiness>, metrics: Arc<Metrics>) -> Handler {
+    let webhook = Arc::new(Webhook { reviewer, budget: Budget::default(), readiness, metrics });
+    Arc::new(move |request| Box::pin(Arc::clone(&webhook).answer(request)))
 }
 
 impl Webhook {
-    async fn answer(self: Arc<Self>, endpoint: Endpoint, request: Request) -> Response {
-        let mut response = match self.review(endpoint, request).await {
+    async fn answer(self: Arc<Self>, request: Request) -> Response {
+        let mut response = match self.review(request).await {
             Ok(json) => {
                 let mut response = Response::new(json.into());
                 response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
@@ -79,7 +71,16 @@ impl Webhook {
         response
     }
 
-    async fn review(&self, endpoint: Endpoint, request: Request) -> Result<Vec<u8>, Refusal> {
+    async fn review(&self, request: Request) -> Result<Vec<u8>, Refusal> {
+        let endpoint = match request.uri().path() {
+            "/mutate" => Endpoint::Mutate,
+            "/mutate/undeclared" => Endpoint::MutateUndeclared,
+            "/validate" => Endpoint::Validate,
+            _ => return Err(Refusal::Path),
+        };
+        if request.method() != Method::POST {
+            return Err(Refusal::Method);
+        }
         let (started, timeout) = (Instant::now(), timeout(request.uri().query()));
         let body = self.budget.read(request.into_body()).await?;
         let left = timeout.saturating_sub(started.elapsed());
@@ -102,7 +103,8 @@ impl Webhook {
         self.metrics.refused(cause);
         // The message may quote the body, so only the caller gets it.
         debug!(cause, "request refused");
-        (status, format!("ownerstamp: {refusal}\n")).into_response()
+        let allow = matches!(refusal, Refusal::Method).then_some([(ALLOW, "POST")]);
+        (status, allow, format!("ownerstamp: {refusal}\n")).into_response()
     }
 }
 
