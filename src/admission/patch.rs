@@ -44,14 +44,6 @@ struct Writer {
     pointer: String,
 }
 
-#[derive(Serialize)]
-struct Operation<'a, V> {
-    op: &'static str,
-    path: &'a str,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    value: Option<V>,
-}
-
 impl Writer {
     fn edit_map(&mut self, name: &str, sent: &Map, edits: &[KeyEdit]) {
         if sent.exists() {
@@ -77,10 +69,17 @@ impl Writer {
         if self.json.len() > 1 {
             self.json.push(b',');
         }
-        let op = if value.is_some() { "add" } else { "remove" };
-        // These types have only string keys, and a Vec takes every write.
-        let _ = serde_json::to_writer(&mut self.json, &Operation { op, path: &self.pointer, value });
+        let start = if value.is_some() { r#"{"op":"add","path":"# } else { r#"{"op":"remove","path":"# };
+        append(&mut self.json, start, &self.pointer);
+        value.inspect(|value| append(&mut self.json, r#","value":"#, value));
+        self.json.push(b'}');
     }
+}
+
+fn append(json: &mut Vec<u8>, syntax: &str, value: &impl Serialize) {
+    json.extend_from_slice(syntax.as_bytes());
+    // These types have only string keys, and a Vec takes every write.
+    let _ = serde_json::to_writer(json, value);
 }
 
 #[cfg(test)]
@@ -93,7 +92,7 @@ mod tests {
         let mut value = json!({odd: {}});
         let edits = Edits {
             labels: vec![(odd.into(), Some(odd.into()))],
-            history_limit: Some((vec![odd.into(), odd.into()], 2)),
+            history_limit: Some(([odd.into(), odd.into()].into(), 2)),
             ..Edits::default()
         };
         let json = value.to_string();

@@ -54,8 +54,9 @@ pub(super) struct Review<'a> {
     operation: Text<'a>,
     #[serde(default)]
     user_info: Requester<'a>,
-    pub object: Option<Object<'a>>,
-    old_object: Option<Object<'a>>,
+    /// Boxed, since a review is moved many times on its way out of the parser.
+    pub object: Option<Box<Object<'a>>>,
+    old_object: Option<Box<Object<'a>>>,
     dry_run: Option<bool>,
     options: Option<Json<'a>>,
     #[serde(skip)]
@@ -99,7 +100,7 @@ impl<'a> Review<'a> {
         let Requester { groups, extra, .. } = &self.user_info;
         let lists = extra.iter().flat_map(BTreeMap::values).chain([groups]);
         let objects = self.object.iter().chain(&self.old_object);
-        lists.map(|list| 1 + list.as_ref().map_or(0, Vec::len)).chain(objects.map(Object::entries)).sum()
+        lists.map(|list| 1 + list.as_ref().map_or(0, Vec::len)).chain(objects.map(|it| it.entries())).sum()
     }
 
     pub fn kind(&self, catalog: &Catalog) -> Arc<Kind> {
@@ -113,8 +114,8 @@ impl<'a> Review<'a> {
         if self.sub_resource.as_ref().is_some_and(|name| !name.is_empty()) {
             return Ok(None);
         }
-        let new = self.object.as_ref().ok_or(BadReview::Lacks("request.object"));
-        let (operation, object) = match (&*self.operation, &self.old_object) {
+        let new = self.object.as_deref().ok_or(BadReview::Lacks("request.object"));
+        let (operation, object) = match (&*self.operation, self.old_object.as_deref()) {
             ("CREATE", _) => (Operation::Create, new?),
             ("UPDATE", Some(old)) => (Operation::Update { old }, new?),
             ("UPDATE", None) => return Err(BadReview::Lacks("request.oldObject")),
@@ -141,7 +142,7 @@ impl<'a> Review<'a> {
     }
 
     pub fn name(&self) -> &str {
-        self.object.as_ref().or(self.old_object.as_ref()).map_or("", Object::name)
+        self.object.as_deref().or(self.old_object.as_deref()).map_or("", Object::name)
     }
 
     pub fn kind_name(&self) -> &str {

@@ -1,6 +1,6 @@
 //! What was decided, and why.
 
-use std::cmp::Reverse;
+use std::{borrow::Cow, cmp::Reverse, sync::Arc};
 
 use super::{Level, Note, Reason};
 use crate::{
@@ -26,7 +26,7 @@ pub enum Tie {
 }
 
 /// `None` removes the key.
-pub type KeyEdit = (String, Option<String>);
+pub type KeyEdit = (Cow<'static, str>, Option<String>);
 
 /// Only what differs from the object as it was sent.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -35,7 +35,7 @@ pub struct Edits {
     pub annotations: Vec<KeyEdit>,
     pub references: Option<Vec<OwnerReference>>,
     /// The field's path, and its value.
-    pub history_limit: Option<(Vec<String>, i64)>,
+    pub history_limit: Option<(Arc<[String]>, i64)>,
 }
 
 impl From<Note> for Decision {
@@ -83,19 +83,24 @@ impl Edits {
         *self == Self::default()
     }
 
-    pub(super) fn label(&mut self, object: &Object, key: &str, value: Option<&str>) {
-        want(&mut self.labels, &object.meta.labels, key, value);
+    pub(super) fn label(&mut self, object: &Object, key: impl Into<Cow<'static, str>>, value: Option<&str>) {
+        want(&mut self.labels, &object.meta.labels, key.into(), value);
     }
 
-    pub(super) fn annotate(&mut self, object: &Object, key: &str, value: Option<&str>) {
-        want(&mut self.annotations, &object.meta.annotations, key, value);
+    pub(super) fn annotate(
+        &mut self,
+        object: &Object,
+        key: impl Into<Cow<'static, str>>,
+        value: Option<&str>,
+    ) {
+        want(&mut self.annotations, &object.meta.annotations, key.into(), value);
     }
 }
 
 /// The last wish for a key counts.
-fn want(edits: &mut Vec<KeyEdit>, sent: &Map, key: &str, value: Option<&str>) {
-    edits.retain(|(edited, _)| edited != key);
-    if sent.get(key) != value {
-        edits.push((key.into(), value.map(Into::into)));
+fn want(edits: &mut Vec<KeyEdit>, sent: &Map, key: Cow<'static, str>, value: Option<&str>) {
+    edits.retain(|(edited, _)| *edited != key);
+    if sent.get(&key) != value {
+        edits.push((key, value.map(Into::into)));
     }
 }

@@ -70,7 +70,7 @@ pub(super) fn stamp(context: &Context, fresh: bool, decision: &mut Decision) -> 
         _ => wanted,
     };
     if sent != Some(limit) {
-        decision.edits.history_limit = Some((field.path().to_vec(), limit));
+        decision.edits.history_limit = Some((field.shared_path(), limit));
     }
     if context.old.is_none() || ours != Some(limit) {
         decision.notes.push(source.note(limit));

@@ -77,7 +77,7 @@ pub(super) fn stamp_admins(context: &Context, fresh: bool, edits: &mut Edits) ->
     let mut keys = Vec::new();
     for (key, value) in ours.iter().filter(|(key, _)| !wanted.contains_key(*key)).chain(&wanted) {
         if object.label(key).is_none_or(|sent| ours.get(key) == Some(&sent)) {
-            edits.label(object, key, Some(value));
+            edits.label(object, (*key).to_owned(), Some(value));
             keys.push((*key).to_owned());
         }
     }

@@ -105,8 +105,10 @@ fn add(context: &Context, reach: Reach) -> Result<Decision, Need> {
     owners::stamp(context, reach, &mut record, &mut decision)?;
     note_withdrawal(context, &mut record);
 
-    let added =
-        record.labels.iter().filter(|key| decision.edits.labels.iter().any(|(edited, _)| edited == *key));
+    let added = record
+        .labels
+        .iter()
+        .filter(|key| decision.edits.labels.iter().any(|(edited, _)| edited == key.as_str()));
     if fresh && !decision.edits.labels.is_empty() {
         let admins: String = added.map(|key| format!(", {key}")).collect();
         decision.notes.push(Reason::Labelled.change(format!("ownership labels{admins}")));
@@ -189,7 +191,7 @@ fn overflows(context: &Context, edits: &Edits) -> bool {
     let is_edited = |key: &str| edits.annotations.iter().any(|(edited, _)| edited == key);
     let sent = &context.new.object.meta.annotations;
     let kept = sent.iter().filter(|(key, _)| !is_edited(key));
-    let written = edits.annotations.iter().filter_map(|(key, value)| Some((key.as_str(), value.as_deref()?)));
+    let written = edits.annotations.iter().filter_map(|(key, value)| Some((&**key, value.as_deref()?)));
     let bytes = |(key, value): (&str, &str)| key.len() + value.len();
     let added: usize = written.map(bytes).sum();
     added > 0

@@ -1,6 +1,9 @@
 //! Where a kind keeps its history limit. It is never guessed: for some kinds 0 means "keep all".
 
-use std::{str::FromStr, sync::LazyLock};
+use std::{
+    str::FromStr,
+    sync::{Arc, LazyLock},
+};
 
 use json_patch::jsonptr::Pointer;
 use serde::Deserialize;
@@ -23,7 +26,7 @@ pub struct HistoryField {
 }
 
 #[derive(Debug)]
-struct FieldPath(Vec<String>);
+struct FieldPath(Arc<[String]>);
 
 deserialize_from_str!(FieldPath);
 
@@ -37,14 +40,14 @@ impl FromStr for FieldPath {
         match keys.first().map(String::as_str) {
             None | Some("metadata" | "status" | "kind" | "apiVersion") => {}
             Some(_) if keys.iter().any(String::is_empty) => {}
-            Some(_) => return Ok(Self(keys)),
+            Some(_) => return Ok(Self(keys.into())),
         }
         Err(Invalid::new("write a JSON pointer outside metadata and status, such as /spec/keep"))
     }
 }
 
 static REVISION_HISTORY_LIMIT: LazyLock<HistoryField> = LazyLock::new(|| HistoryField {
-    path: FieldPath(vec!["spec".into(), "revisionHistoryLimit".into()]),
+    path: FieldPath(["spec".into(), "revisionHistoryLimit".into()].into()),
     default: Some(Limit(10)),
     min: Limit(0),
 });
@@ -59,6 +62,10 @@ impl HistoryField {
                 | ("apps.openshift.io", "DeploymentConfig")
         );
         has_one.then(|| &*REVISION_HISTORY_LIMIT)
+    }
+
+    pub fn shared_path(&self) -> Arc<[String]> {
+        Arc::clone(&self.path.0)
     }
 
     pub fn path(&self) -> &[String] {

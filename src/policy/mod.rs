@@ -51,6 +51,12 @@ pub struct HistoryAbove {
     pub action: Action,
 }
 
+impl Checks {
+    pub fn deny_writes(&self) -> bool {
+        [self.broken_owner_reference, self.history_above.action].contains(&Action::Deny)
+    }
+}
+
 impl Default for HistoryAbove {
     fn default() -> Self {
         Self { max: Limit(10), action: Action::Warn }

@@ -75,8 +75,7 @@ fn selector(requirements: Vec<LabelSelectorRequirement>) -> LabelSelector {
 /// The namespace labels that every denial depends on, so that writes elsewhere never wait.
 fn denying_namespaces(conditions: &Conditions) -> Vec<LabelSelectorRequirement> {
     let policy = conditions.policy;
-    let checks = [policy.checks.broken_owner_reference, policy.checks.history_above.action];
-    if checks.into_iter().any(|action| conditions.effective(action, Mode::Enforce) == Action::Deny) {
+    if policy.mode == Mode::Enforce && policy.checks.deny_writes() {
         return Vec::new();
     }
     let denying = policy.rules.iter().filter(|rule| conditions.requires(rule) == Action::Deny);

@@ -54,19 +54,20 @@ impl Explainer<'_> {
         let namespace = self.namespace_of(kind, &written)?;
         self.check_limit(kind, &written)?;
 
-        let value = manifest.to_value()?;
-        let applied = self.as_applied(kind, &written, &value);
+        let applied = self.as_applied(kind, &written, manifest);
         let sent = applied.as_deref().map(Object::parse).transpose()?;
         let mut facts = Facts::new(Arc::clone(&self.learned.catalog));
         facts.namespace = namespace.map(|name| Ok(Arc::new(self.learned.namespace_labels(name))));
         let rehearsal =
             Rehearsal { policy: &self.policy, settings: &self.settings, kind, namespace, user: self.user };
         let mut decision = rehearsal.mutate(sent.as_ref().unwrap_or(&written), None, &mut facts);
-        let printable = self.format.map(|format| (format, value.clone()));
-        rehearsal.validate(value, &written, &mut decision, &mut facts)?;
+        if !self.policy.has_shortcut(kind) || self.policy.checks.deny_writes() {
+            rehearsal.validate(manifest.to_value()?, &written, &mut decision, &mut facts)?;
+        }
 
-        let stamped = match printable.filter(|_| !decision.is_denied()) {
-            Some((format, mut value)) => {
+        let stamped = match self.format.filter(|_| !decision.is_denied()) {
+            Some(format) => {
+                let mut value = manifest.to_value()?;
                 admission::apply(&mut value, &written, &decision.edits)?;
                 drop_made_up_references(&mut value);
                 if let Some(namespace) = self.namespace.filter(|_| kind.namespaced) {
@@ -103,14 +104,14 @@ impl Explainer<'_> {
     }
 
     /// An apply shows that the manifest set a limit. That matters only where it equals the default.
-    fn as_applied(&self, kind: &Kind, object: &Object, value: &Value) -> Option<String> {
+    fn as_applied(&self, kind: &Kind, object: &Object, manifest: &Manifest) -> Option<String> {
         let field = self.policy.history_field(kind)?;
         let limit = object.get::<i64, _>(field.path())?;
         if field.default?.0 != limit || Record::of(object).is_some_and(|ours| ours.limit == Some(limit)) {
             return None;
         }
         let fields = field.path().iter().rfold(json!({}), |inner, key| json!({format!("f:{key}"): inner}));
-        let mut applied = value.clone();
+        let mut applied = manifest.to_value().ok()?;
         applied["metadata"]["managedFields"] = json!([{"operation": "Apply", "fieldsV1": fields}]);
         Some(applied.to_string())
     }

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::{Check, Finding, Scene};
 use crate::{
-    decide::{Decision, Level, Reason, Record},
+    decide::{Decision, KeyEdit, Level, Reason, Record},
     inventory::{Graph, Index, Node},
     names,
     object::Object,
@@ -32,7 +32,7 @@ impl Notes {
             self.lowered.push(Lowered { workload: index, from, to: *to });
         }
 
-        let would_stamp = |(key, value): &(String, Option<String>)| key == names::MANAGED && value.is_some();
+        let would_stamp = |(key, value): &KeyEdit| key == names::MANAGED && value.is_some();
         let lost_its_record = Record::of(object).is_none()
             && decision.edits.annotations.iter().any(|(key, value)| key == names::STAMPED && value.is_some());
         if let Some((reason, is_cured_by_adopting)) = unresolved(scene, node, object, decision) {
