@@ -21,13 +21,18 @@ const DEPTH: u8 = 5;
 /// Refuses a review before parsing it would collect too much.
 pub(super) fn check(json: &str) -> Result<(), BadReview> {
     // Each entry has a comma or a bracket before it, so nearly every review is cleared without a second pass.
-    let is_mark = |byte: &u8| matches!(byte, b',' | b'{' | b'[');
-    if json.len() <= MAX_PER_REVIEW || json.bytes().filter(is_mark).count() <= MAX_PER_REVIEW {
+    if json.len() <= MAX_PER_REVIEW || marks(json) <= MAX_PER_REVIEW {
         return Ok(());
     }
     let count = Count { levels: DEPTH, only_metadata: false };
     let entries = count.deserialize(&mut serde_json::Deserializer::from_str(json))?;
     if entries > MAX_PER_REVIEW { Err(BadReview::TooManyEntries) } else { Ok(()) }
+}
+
+/// Summed as bytes, a stretch at a time, which the compiler turns into vector instructions.
+fn marks(json: &str) -> usize {
+    let is_mark = |byte: &u8| u8::from(*byte == b',') | u8::from(*byte == b'{') | u8::from(*byte == b'[');
+    json.as_bytes().chunks(128).map(|stretch| usize::from(stretch.iter().map(is_mark).sum::<u8>())).sum()
 }
 
 /// A share of what all reviews may hold together while they wait for look-ups.

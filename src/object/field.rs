@@ -15,8 +15,7 @@ const TAIL_BYTES: usize = 256;
 pub(super) fn descend<'a, K: AsRef<str>>(json: Json<'a>, path: &[K]) -> Option<Json<'a>> {
     path.iter().try_fold(json, |json, key| {
         let (json, key) = (json.get(), key.as_ref());
-        near_the_end(json, key)
-            .or_else(|| serde_json::Deserializer::from_str(json).deserialize_map(Field(key)).ok()?)
+        near_the_end(json, key).or_else(|| from_the_start(json, key))
     })
 }
 
@@ -30,23 +29,33 @@ fn near_the_end<'a>(json: &'a str, key: &str) -> Option<Json<'a>> {
     Deserialize::deserialize(&mut serde_json::Deserializer::from_str(rest)).ok()
 }
 
-struct Field<'k>(&'k str);
+/// It stops at the field, which the parser takes for an error.
+fn from_the_start<'a>(json: &'a str, key: &str) -> Option<Json<'a>> {
+    let mut found = None;
+    let _ = serde_json::Deserializer::from_str(json).deserialize_map(Field { key, found: &mut found });
+    found
+}
 
-impl<'de> Visitor<'de> for Field<'_> {
-    type Value = Option<Json<'de>>;
+struct Field<'f, 'de> {
+    key: &'f str,
+    found: &'f mut Option<Json<'de>>,
+}
+
+impl<'de> Visitor<'de> for Field<'_, 'de> {
+    type Value = ();
 
     fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         formatter.write_str("an object")
     }
 
-    fn visit_map<M: MapAccess<'de>>(self, mut map: M) -> Result<Self::Value, M::Error> {
-        let mut found = None;
+    fn visit_map<M: MapAccess<'de>>(self, mut map: M) -> Result<(), M::Error> {
         while let Some((key, value)) = map.next_entry::<Text, Json>()? {
-            if &*key == self.0 {
-                found = Some(value);
+            if &*key == self.key {
+                *self.found = Some(value);
+                break;
             }
         }
-        Ok(found)
+        Ok(())
     }
 }
 

@@ -6,6 +6,7 @@ mod configuration;
 pub mod hooks;
 mod plan;
 pub mod sync;
+mod target;
 
 use k8s_openapi::{
     api::admissionregistration::v1::{MatchCondition, RuleWithOperations},

@@ -1,25 +1,20 @@
 //! Keeps the two webhook configurations filled in, and reports what is in force.
 
-use std::{
-    collections::BTreeSet,
-    convert::Infallible,
-    pin::pin,
-    sync::Arc,
-    time::{Duration, Instant},
-};
+use std::{collections::BTreeSet, convert::Infallible, pin::pin, sync::Arc, time::Duration};
 
 use k8s_openapi::api::admissionregistration::v1::{
     MutatingWebhookConfiguration, ValidatingWebhookConfiguration,
 };
-use kube::{Api, ResourceExt, core::ApiResource};
+use kube::{ResourceExt, core::ApiResource};
 use tokio::{sync::watch, time::sleep};
-use tracing::{error, info, warn};
+use tracing::{info, warn};
 
 use super::{
     Hook,
     configuration::{Configuration, Rank},
     hooks::wanted,
-    plan::{Plan, Planner, Wish},
+    plan::Wish,
+    target::Target,
 };
 use crate::{
     kinds::Catalog,
@@ -27,18 +22,13 @@ use crate::{
     policy::Policy,
     server::{
         certs::{Identity, Trust},
-        follow::{Seen, follow, replace},
+        follow::Seen,
         readiness::Readiness,
     },
     settings::Settings,
 };
 
-const NAME: &str = "ownerstamp";
 const RECHECK_PERIOD: Duration = Duration::from_millis(250);
-const RETRY_PAUSE: Duration = Duration::from_secs(1);
-/// Repairs in quick succession are spaced out up to this, in case another controller keeps undoing them.
-const LONGEST_REPAIR_PAUSE: Duration = Duration::from_secs(10);
-const SHORTEST_REPAIR_PAUSE: Duration = Duration::from_millis(25);
 
 pub struct Registrar {
     pub client: kube::Client,
@@ -116,16 +106,7 @@ impl Registrar {
     }
 
     fn target(&self, resource: ApiResource) -> Target {
-        let api = Api::all_with(self.client.clone(), &resource);
-        Target {
-            seen: follow(api.clone(), NAME),
-            api,
-            kind: resource.kind,
-            planner: Planner::new(self.overlap),
-            last_attempt: None,
-            repair_pause: Duration::ZERO,
-            obstacle: None,
-        }
+        Target::new(self.client.clone(), resource, self.overlap)
     }
 
     fn report(&self, targets: &[Target; 2], hooks: &[Hook], installation: &watch::Sender<Option<String>>) {
@@ -191,99 +172,6 @@ fn rank_now() -> Rank {
     jiff::Timestamp::now().as_microsecond()
 }
 
-/// One of the two configurations.
-struct Target {
-    api: Api<Configuration>,
-    kind: String,
-    seen: watch::Receiver<Seen<Configuration>>,
-    planner: Planner,
-    /// When a write last ended, and the resourceVersion that it was to replace.
-    last_attempt: Option<(Instant, Option<String>)>,
-    repair_pause: Duration,
-    obstacle: Option<String>,
-}
-
-impl Target {
-    /// Writes what is due. Returns whether to look again soon even if nothing changes.
-    async fn sync(&mut self, wish: &Wish<'_>) -> bool {
-        if self.seen.borrow().present().is_none() {
-            self.planner.lose_sight();
-        }
-        let plan = match &*self.seen.borrow() {
-            Seen::Present(present) => self.planner.plan(present, wish, Instant::now()),
-            Seen::Missing => Plan::Withhold("it does not exist; `helm upgrade` creates it"),
-            Seen::Unknown => Plan::Rest,
-        };
-        match plan {
-            Plan::Rest => false,
-            Plan::Recheck => true,
-            Plan::Withhold(cause) => {
-                if wish.reachable && self.is_new_obstacle(cause) {
-                    warn!(kind = self.kind, cause, "not registering");
-                }
-                false
-            }
-            Plan::Write(next) => {
-                if self.may_write(&next) {
-                    self.write(&next).await;
-                }
-                true
-            }
-        }
-    }
-
-    /// Whether this replica's latest change is still to be written.
-    fn owes(&self, hooks: &[Hook]) -> bool {
-        self.planner.has_news() && self.seen.borrow().present().is_none_or(|it| !it.holds(hooks))
-    }
-
-    fn may_write(&self, next: &Configuration) -> bool {
-        self.last_attempt.as_ref().is_none_or(|(at, version)| {
-            if *version == next.metadata.resource_version {
-                at.elapsed() >= RETRY_PAUSE.max(self.repair_pause)
-            } else {
-                self.planner.has_news() || at.elapsed() >= self.repair_pause
-            }
-        })
-    }
-
-    async fn write(&mut self, next: &Configuration) {
-        if self.last_attempt.as_ref().is_none_or(|(at, _)| at.elapsed() > 2 * LONGEST_REPAIR_PAUSE) {
-            self.repair_pause = Duration::ZERO;
-        } else if !self.planner.has_news() {
-            self.repair_pause = (2 * self.repair_pause).clamp(SHORTEST_REPAIR_PAUSE, LONGEST_REPAIR_PAUSE);
-        }
-        match replace(&self.api, next).await {
-            Ok(true) => {
-                info!(kind = self.kind, "wrote the webhook configuration");
-                self.planner.set_news(false);
-                self.obstacle = None;
-            }
-            Ok(false) => {}
-            Err(cause) => {
-                let cause = format!("{cause:#}");
-                if self.is_new_obstacle(&cause) {
-                    error!(kind = self.kind, cause, "cannot write the webhook configuration; retrying");
-                }
-            }
-        }
-        self.last_attempt = Some((Instant::now(), next.metadata.resource_version.clone()));
-    }
-
-    fn is_new_obstacle(&mut self, cause: &str) -> bool {
-        self.obstacle.replace(cause.to_owned()).as_deref() != Some(cause)
-    }
-
-    /// Gives up this replica's rank, so that after a rollback the older replicas' rules come back.
-    async fn resign(&self, rank: Rank) {
-        let ours = self.seen.borrow().present().filter(|it| it.signed_rank() == Some(rank)).cloned();
-        if let Some(mut configuration) = ours {
-            configuration.sign(0);
-            let _ = replace(&self.api, &configuration).await;
-        }
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use axum::{
@@ -303,7 +191,7 @@ mod tests {
         let (policy, catalog) = (Arc::new(Policy::default()), Arc::new(Catalog::offline([])));
         let hooks = wanted(&policy, &catalog, &Settings::default());
         let entries: Vec<_> = hooks.iter().map(|hook| json!({"name": hook.name})).collect();
-        let bare = json!({"metadata": {"name": NAME, "resourceVersion": "1"}, "webhooks": entries});
+        let bare = json!({"metadata": {"name": "ownerstamp", "resourceVersion": "1"}, "webhooks": entries});
         // In force, but without this replica's CA, so a write is due.
         let stored = json!(serde_json::from_value::<Configuration>(bare).unwrap().with_hooks(&hooks));
 

@@ -51,6 +51,7 @@ pub fn run() {
     table("The server, by the cluster's size");
     row("peak memory, empty cluster", bytes, empty_memory, Goal::AtMost(16.0 * MIB));
     row(&format!("peak memory, {large}"), bytes, memory, Goal::Within(1.25, "empty", empty_memory));
+    row(&format!("peak memory, {large}"), bytes, memory, Goal::AtMost(16.0 * MIB));
     row("start to ready, empty cluster", seconds, empty_start, Goal::AtMost(1.0));
     row(&format!("start to ready, {large}"), seconds, start, Goal::AtMost(1.0));
 }

@@ -1,0 +1,125 @@
+//! One of the two webhook configurations: its watch, and paced writes to it.
+
+use std::time::{Duration, Instant};
+
+use kube::{Api, core::ApiResource};
+use tokio::sync::watch;
+use tracing::{error, info, warn};
+
+use super::{
+    Hook,
+    configuration::{Configuration, Rank},
+    plan::{Plan, Planner, Wish},
+};
+use crate::server::follow::{Seen, follow, replace};
+
+const NAME: &str = "ownerstamp";
+const RETRY_PAUSE: Duration = Duration::from_secs(1);
+/// Repairs in quick succession are spaced out up to this, in case another controller keeps undoing them.
+const LONGEST_REPAIR_PAUSE: Duration = Duration::from_secs(10);
+const SHORTEST_REPAIR_PAUSE: Duration = Duration::from_millis(25);
+
+pub(super) struct Target {
+    api: Api<Configuration>,
+    kind: String,
+    pub seen: watch::Receiver<Seen<Configuration>>,
+    pub planner: Planner,
+    /// When a write last ended, and the resourceVersion that it was to replace.
+    last_attempt: Option<(Instant, Option<String>)>,
+    repair_pause: Duration,
+    obstacle: Option<String>,
+}
+
+impl Target {
+    pub fn new(client: kube::Client, resource: ApiResource, overlap: Duration) -> Self {
+        let api = Api::all_with(client, &resource);
+        Self {
+            seen: follow(api.clone(), NAME),
+            api,
+            kind: resource.kind,
+            planner: Planner::new(overlap),
+            last_attempt: None,
+            repair_pause: Duration::ZERO,
+            obstacle: None,
+        }
+    }
+
+    /// Writes what is due. Returns whether to look again soon even if nothing changes.
+    pub async fn sync(&mut self, wish: &Wish<'_>) -> bool {
+        if self.seen.borrow().present().is_none() {
+            self.planner.lose_sight();
+        }
+        let plan = match &*self.seen.borrow() {
+            Seen::Present(present) => self.planner.plan(present, wish, Instant::now()),
+            Seen::Missing => Plan::Withhold("it does not exist; `helm upgrade` creates it"),
+            Seen::Unknown => Plan::Rest,
+        };
+        match plan {
+            Plan::Rest => false,
+            Plan::Recheck => true,
+            Plan::Withhold(cause) => {
+                if wish.reachable && self.is_new_obstacle(cause) {
+                    warn!(kind = self.kind, cause, "not registering");
+                }
+                false
+            }
+            Plan::Write(next) => {
+                if self.may_write(&next) {
+                    self.write(&next).await;
+                }
+                true
+            }
+        }
+    }
+
+    /// Whether this replica's latest change is still to be written.
+    pub fn owes(&self, hooks: &[Hook]) -> bool {
+        self.planner.has_news() && self.seen.borrow().present().is_none_or(|it| !it.holds(hooks))
+    }
+
+    fn may_write(&self, next: &Configuration) -> bool {
+        self.last_attempt.as_ref().is_none_or(|(at, version)| {
+            if *version == next.metadata.resource_version {
+                at.elapsed() >= RETRY_PAUSE.max(self.repair_pause)
+            } else {
+                self.planner.has_news() || at.elapsed() >= self.repair_pause
+            }
+        })
+    }
+
+    async fn write(&mut self, next: &Configuration) {
+        if self.last_attempt.as_ref().is_none_or(|(at, _)| at.elapsed() > 2 * LONGEST_REPAIR_PAUSE) {
+            self.repair_pause = Duration::ZERO;
+        } else if !self.planner.has_news() {
+            self.repair_pause = (2 * self.repair_pause).clamp(SHORTEST_REPAIR_PAUSE, LONGEST_REPAIR_PAUSE);
+        }
+        match replace(&self.api, next).await {
+            Ok(true) => {
+                info!(kind = self.kind, "wrote the webhook configuration");
+                self.planner.set_news(false);
+                self.obstacle = None;
+            }
+            Ok(false) => {}
+            Err(cause) => {
+                let cause = format!("{cause:#}");
+                if self.is_new_obstacle(&cause) {
+                    error!(kind = self.kind, cause, "cannot write the webhook configuration; retrying");
+                }
+            }
+        }
+        self.last_attempt = Some((Instant::now(), next.metadata.resource_version.clone()));
+    }
+
+    fn is_new_obstacle(&mut self, cause: &str) -> bool {
+        self.obstacle.replace(cause.to_owned()).as_deref() != Some(cause)
+    }
+
+    /// Gives up this replica's rank, so that after a rollback the older replicas' rules come back.
+    pub async fn resign(&self, rank: Rank) {
+        let ours = self.seen.borrow().present().filter(|it| it.signed_rank() == Some(rank)).cloned();
+        if let Some(mut configuration) = ours {
+            configuration.sign(0);
+            let _ = replace(&self.api, &configuration).await;
+        }
+    }
+}
