@@ -9,8 +9,15 @@ use crate::names;
 const TERRAFORM: &str = "HashiCorp";
 const ARGO_CD: [&str; 2] = ["argocd-controller", "argocd-application-controller"];
 /// Tools that apply manifests through a patch or an update.
-const CLIENT_SIDE_APPLIERS: [&str; 6] =
-    ["kubectl-client-side-apply", "helm", "helm-controller", ARGO_CD[0], ARGO_CD[1], TERRAFORM];
+const CLIENT_SIDE_APPLIERS: [&str; 7] = [
+    "kubectl-client-side-apply",
+    "kubectl-replace",
+    "helm",
+    "helm-controller",
+    ARGO_CD[0],
+    ARGO_CD[1],
+    TERRAFORM,
+];
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default)]

@@ -52,11 +52,17 @@ fn raising_prune_below_by_an_apply_or_with_a_new_spec_keeps_the_old_value() {
 
     let with_spec = ns.try_patch(&below("2"), &below("2").version(1)).warned(&[PRUNE_BELOW]);
     assert_eq!(with_spec.annotation(PRUNE_BELOW), Some("1"));
-    for flags in [&["apply", "-o=json"][..], &["apply", "-o=json", "--server-side", "--force-conflicts"]] {
+    let server_side = ["apply", "-o=json", "--server-side", "--force-conflicts"];
+    for flags in [&["apply", "-o=json"][..], &server_side] {
         let applied = ns.kubectl_with(flags, &below("2").version(1));
         assert_eq!(applied.json().annotation(PRUNE_BELOW), Some("1"), "{flags:?}");
         assert!(applied.warnings().iter().any(|line| line.contains(PRUNE_BELOW)), "{applied:?}");
     }
+    // No controller writes to this owner, which a replace would conflict with.
+    let without_spec = |number| config_map("owner").with_annotation(PRUNE_BELOW, number);
+    ns.create(&without_spec("1"));
+    let replaced = ns.kubectl_with(&["replace", "-o=json"], &without_spec("2"));
+    assert_eq!(replaced.json().annotation(PRUNE_BELOW), Some("1"));
     ns.assert_stay(&[&dependent]);
 
     ns.try_annotate(&below("2"), PRUNE_BELOW, "2").quiet();
