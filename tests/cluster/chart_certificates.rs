@@ -94,7 +94,7 @@ fn under_cert_manager_the_injected_bundle_is_used_and_left_alone() {
     await_renewal(&sandbox, 20);
     sandbox.install(&mode);
     assert!(is_stamping(&sandbox));
-    assert_eq!(sandbox.ca_bundles(), vec![bundle; 5]);
+    assert_eq!(sandbox.ca_bundles(), vec![bundle; sandbox.webhooks().len()]);
 }
 
 #[test]
