@@ -2,8 +2,9 @@
 
 use std::collections::HashSet;
 
-use super::{Edits, Facts, Need, Note, Presence, Reason, context::Context};
+use super::{Edits, Facts, Need, Note, Presence, Reason, context::Context, history};
 use crate::{
+    names,
     object::{Object, OwnerReference},
     policy::Action,
     values::{OwnerId, quoted},
@@ -17,7 +18,10 @@ pub(super) fn warnings(context: &Context, edits: &Edits) -> Result<Vec<Note>, Ne
     let checks = &context.policy.checks;
     let mut notes = Vec::new();
     if checks.broken_owner_reference == Action::Warn {
-        notes = broken_references(context)?;
+        notes = broken_references(
+            context,
+            edits.references.as_deref().unwrap_or(context.new.object.references()),
+        )?;
     }
     if checks.history_above.action == Action::Warn {
         notes.extend(history_above(context, edits.history_limit.as_ref().map(|(_, limit)| *limit)));
@@ -25,7 +29,14 @@ pub(super) fn warnings(context: &Context, edits: &Edits) -> Result<Vec<Note>, Ne
     Ok(notes)
 }
 
-pub(super) fn broken_references(context: &Context) -> Result<Vec<Note>, Need> {
+enum Fault {
+    /// The garbage collector takes this owner for gone, for this reason.
+    Gone(&'static str),
+    Unreachable(&'static str),
+}
+
+/// `all` are the references that the object is stored with.
+pub(super) fn broken_references(context: &Context, all: &[OwnerReference]) -> Result<Vec<Note>, Need> {
     let action = context.policy.checks.broken_owner_reference;
     if action == Action::Ignore || context.new.object.references().is_empty() {
         return Ok(Vec::new());
@@ -33,56 +44,61 @@ pub(super) fn broken_references(context: &Context) -> Result<Vec<Note>, Need> {
     let stored: HashSet<_> =
         context.request.old().iter().flat_map(|old| old.references()).map(|old| &old.uid).collect();
     let record = context.sent.clone().unwrap_or_default();
-    let written = context
-        .new
-        .object
-        .references()
-        .iter()
-        .filter(|new| !stored.contains(&new.uid) && !record.claims(new));
-    let mut notes = Vec::new();
-    for reference in written.take(MOST_REFERENCES) {
-        if let Some(fault) = fault(context, reference)? {
-            let message = format!(
-                "the owner reference to {} {fault}",
-                quoted(&format!("{}/{}", reference.kind, reference.name))
-            );
-            notes.extend(context.verdict(action, Reason::BrokenOwnerReference, message));
-        }
+    let sent = context.new.object.references().iter();
+    let written: Vec<_> = sent.filter(|new| !stored.contains(&new.uid) && !record.claims(new)).collect();
+    let (mut faults, mut has_other_owner) = (Vec::new(), all.len() > written.len());
+    for reference in written.into_iter().take(MOST_REFERENCES) {
+        let fault = fault(context, reference)?;
+        has_other_owner |= !matches!(fault, Some(Fault::Gone(_)));
+        faults.extend(fault.map(|fault| (reference, fault)));
     }
-    Ok(notes)
+    let note = |(reference, fault): (&OwnerReference, Fault)| {
+        let effect = match fault {
+            // The collector then only takes the reference off.
+            Fault::Gone(_) if has_other_owner => return None,
+            Fault::Gone(cause) => format!(
+                "would delete it at once, as {cause}; remove the reference, or use ownerstamp.io/delete-with"
+            ),
+            Fault::Unreachable(cause) => format!("would never delete it, as {cause}"),
+        };
+        let owner = quoted(&format!("{}/{}", reference.kind, reference.name));
+        context.verdict(
+            action,
+            Reason::BrokenOwnerReference,
+            format!("the owner reference to {owner} {effect}"),
+        )
+    };
+    Ok(faults.into_iter().filter_map(note).collect())
 }
 
-fn fault(context: &Context, reference: &OwnerReference) -> Result<Option<&'static str>, Need> {
+fn fault(context: &Context, reference: &OwnerReference) -> Result<Option<Fault>, Need> {
     let catalog = &context.facts.catalog;
     let kind = catalog.referenced(reference);
     if catalog.is_complete() && kind.is_none() {
-        return Ok(Some(
-            "would never delete it, as the cluster serves no such kind and version; correct its apiVersion and kind",
-        ));
+        return Ok(Some(Fault::Unreachable(
+            "the cluster serves no such kind and version; correct its apiVersion and kind",
+        )));
     }
     let Some(kind) = kind else { return Ok(None) };
     if kind.namespaced && context.request.namespace.is_none() {
-        return Ok(Some(
-            "would never delete it, as a cluster-scoped object cannot have a namespaced owner; use ownerstamp.io/delete-with: NAMESPACE/KIND/NAME",
-        ));
+        return Ok(Some(Fault::Unreachable(
+            "a cluster-scoped object cannot have a namespaced owner; use ownerstamp.io/delete-with: NAMESPACE/KIND/NAME",
+        )));
     }
     if !context.settings.can_own(kind) || reference.name.is_empty() {
         return Ok(None);
     }
     Ok(match context.facts.owner(&OwnerId::new(kind, context.request.namespace, &reference.name))? {
-        Presence::Gone => Some(
-            "would delete it at once, as there is no such owner in its namespace; remove the reference, or use ownerstamp.io/delete-with",
-        ),
-        Presence::Exists(owner) if owner.uid != reference.uid && owner.uid != Facts::NO_UID => Some(
-            "would delete it at once, as its UID is not the living owner's; remove the reference, or use ownerstamp.io/delete-with",
-        ),
-        Presence::Exists(owner) if owner.terminating => Some(
-            "would delete it at once, as that owner is being deleted; remove the reference, or use ownerstamp.io/delete-with",
-        ),
+        Presence::Gone => Some(Fault::Gone("there is no such owner in its namespace")),
+        Presence::Exists(owner) if owner.uid != reference.uid && owner.uid != Facts::NO_UID => {
+            Some(Fault::Gone("its UID is not the living owner's"))
+        }
+        Presence::Exists(owner) if owner.terminating => Some(Fault::Gone("that owner is being deleted")),
         Presence::Exists(_) | Presence::Unknown(_) => None,
     })
 }
 
+/// `stamped` is a limit of ours that the object does not show yet.
 pub(super) fn history_above(context: &Context, stamped: Option<i64>) -> Option<Note> {
     let check = &context.policy.checks.history_above;
     let field = context.policy.history_field(context.request.kind)?;
@@ -92,9 +108,20 @@ pub(super) fn history_above(context: &Context, stamped: Option<i64>) -> Option<N
         return None;
     }
     let (path, max) = (field.path().join("."), check.max.0);
+    let is_ours =
+        stamped.is_some() || context.sent.as_ref().is_some_and(|record| record.limit == Some(limit));
+    let cure = match field.default.map(|default| default.0).filter(|default| *default <= max) {
+        _ if is_ours => format!("set {} to {max} or less", history::source(context, field)),
+        // Written into the field, the default is often taken for no limit and replaced by a lower one.
+        Some(default) => format!(
+            "set {path} to {max} or less; to keep exactly {default}, also annotate {}: \"{default}\"",
+            names::HISTORY_LIMIT
+        ),
+        None => format!("set {path} to {max} or less"),
+    };
     context.verdict(
         check.action,
         Reason::HistoryAbove,
-        format!("history limit {limit} is above {max}; set {path} to {max} or less"),
+        format!("history limit {limit} is above {max}; {cure}"),
     )
 }

@@ -2,13 +2,13 @@
 
 use super::{
     Decision, Note, Reason,
-    context::{Context, Side},
+    context::{Context, Side, Stance},
     declarations,
 };
 use crate::{
     names,
     object::Object,
-    policy::{HistoryField, Rule},
+    policy::{HistoryField, Mode, Rule},
 };
 
 /// Where a limit comes from.
@@ -49,8 +49,14 @@ pub(super) fn stamp(context: &Context, fresh: bool, decision: &mut Decision) -> 
         None => context.sent.as_ref().and_then(|record| record.limit),
     };
 
+    // A copy's record shows that its limit was never ours, although nothing else may show who set it.
+    let is_originals = context.old.is_none()
+        && context.sent.as_ref().is_some_and(|record| record.limit.is_none())
+        && object.annotation(names::HISTORY_LIMIT).is_none();
     let is_manifests = |value: i64| {
-        (Some(value) != default && Some(value) != ours) || object.manifest_sets(field.path(), value)
+        (Some(value) != default && Some(value) != ours)
+            || is_originals
+            || object.manifest_sets(field.path(), value)
     };
     if let Some(value) = sent.filter(|value| is_manifests(*value)) {
         if fresh {
@@ -84,6 +90,24 @@ pub(super) fn stamp(context: &Context, fresh: bool, decision: &mut Decision) -> 
         )));
     }
     Some(limit)
+}
+
+/// The limit that audit mode has kept from being stamped, if any.
+pub(super) fn rehearsed(context: &Context) -> Option<i64> {
+    let is_stampable = context.old.is_none() || context.stored.is_some();
+    if context.policy.mode != Mode::Audit || !is_stampable || context.is_opted_out() {
+        return None;
+    }
+    stamp(&context.with(Stance::Rehearse), context.old.is_none(), &mut Decision::default())
+}
+
+/// Where the limit that we would stamp is set.
+pub(super) fn source(context: &Context, field: &HistoryField) -> String {
+    match wanted(context, &context.new, field).1 {
+        Source::Annotation => names::HISTORY_LIMIT.into(),
+        Source::Rule(rule) => format!("the historyLimit of rule {}", rule.name()),
+        Source::Juju | Source::Policy => "the policy's historyLimit".into(),
+    }
 }
 
 fn field<'a>(context: &Context<'a>) -> Option<&'a HistoryField> {

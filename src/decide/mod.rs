@@ -64,6 +64,9 @@ pub fn mutate(
         let would = rehearsal.notes.into_iter().filter(|note| !decision.notes.contains(note));
         let would: Vec<_> = would.filter(|note| note.level > Level::Skip).map(Note::audited).collect();
         decision.notes.extend(would);
+        // The API server would not ask for a check of a limit that was never stamped.
+        let limit = history::rehearsed(&context);
+        decision.notes.extend(limit.and_then(|_| checks::history_above(&context, limit)));
     }
     decision.notes.extend(notes);
     decision.notes.extend(declarations::unknown_keys(request));
@@ -104,8 +107,8 @@ pub fn validate(
     }
     let context = Context::new(request, policy, settings, facts)?;
     let mut notes = declarations::check(&context);
-    notes.extend(checks::broken_references(&context)?);
-    notes.extend(checks::history_above(&context, None));
+    notes.extend(checks::broken_references(&context, request.object.references())?);
+    notes.extend(checks::history_above(&context, history::rehearsed(&context)));
     notes.extend(require::check(&context));
     Ok(Decision { notes, ..Decision::default() })
 }

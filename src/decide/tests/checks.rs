@@ -54,3 +54,41 @@ fn a_new_reference_is_broken_only_when_that_is_certain() {
     assert!(warns(Presence::Gone, "a") && warns(living(), "stale"));
     assert!(!warns(living(), "a") && !warns(Presence::Unknown("403".into()), "a"));
 }
+
+#[test]
+fn a_reference_to_an_owner_that_is_gone_is_harmless_beside_another_owner() {
+    let to = |name| json!({"apiVersion": "v1", "kind": "Service", "name": name, "uid": name});
+    let world = ["a", "b"]
+        .into_iter()
+        .fold(world(""), |it, name| it.seeing(owner("", "Service", name), Presence::Gone));
+    let warnings = |new: &Value| world.create(new).said(Level::Warn).len();
+    let owned_by = |names: [_; 2]| deployment().with(json!({"metadata": {"ownerReferences": names.map(to)}}));
+    assert_eq!(warnings(&owned_by(["a", "b"])), 2);
+    assert_eq!(warnings(&owned_by(["a", "living"])), 0);
+    assert_eq!(warnings(&owned_by(["a", "b"]).declaring("svc/living")), 0);
+}
+
+#[test]
+fn audit_mode_checks_the_limit_that_it_would_have_stamped() {
+    let audit = world("{mode: audit, checks: {historyAbove: {max: 5, action: deny}}}");
+    let finds =
+        |hook, new: &Value| audit.decide(hook, new, None).said(Level::Warn).contains(&Reason::HistoryAbove);
+    assert!(!finds(validate, &deployment()) && !finds(mutate, &deployment()));
+    assert!(finds(validate, &deployment().with(json!({"spec": {"revisionHistoryLimit": 6}}))));
+    assert!(finds(mutate, &deployment().annotated(names::HISTORY_LIMIT, "6")));
+}
+
+#[test]
+fn the_cure_for_a_high_limit_names_its_source_and_loses_no_history() {
+    let cure = |policy, new: &Value| {
+        let notes = world(policy).create(new).decision.notes;
+        notes.into_iter().find(|note| note.reason == Reason::HistoryAbove).unwrap().message
+    };
+    let own = deployment().with(json!({"spec": {"revisionHistoryLimit": 50}}));
+    assert!(cure("", &own).ends_with(r#"also annotate ownerstamp.io/history-limit: "10""#));
+    assert!(
+        cure("", &deployment().annotated(names::HISTORY_LIMIT, "50"))
+            .contains("set ownerstamp.io/history-limit")
+    );
+    assert!(cure("rules: [{name: big, historyLimit: 50}]", &deployment()).contains("of rule big"));
+}

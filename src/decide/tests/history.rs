@@ -30,6 +30,15 @@ fn a_10_stays_only_where_it_shows_that_the_manifest_set_it() {
 }
 
 #[test]
+fn a_restore_keeps_a_10_that_was_not_ours_and_no_other() {
+    let restored = |original: &Value| {
+        let export = world("").create(original).with(json!({"metadata": {"managedFields": null}}));
+        world("").create(&with_limit(&export, 10)).limit()
+    };
+    assert_eq!([managed_by("kubectl", "Apply"), deployment()].each_ref().map(restored), [Some(10), Some(2)]);
+}
+
+#[test]
 fn a_10_that_leaves_the_manifest_is_stamped() {
     let explicit = world("").create(&deployment().annotated(names::LAST_APPLIED, deployment().to_string()));
     assert_eq!(world("").update(&explicit, &explicit.labelled("a", "b")).limit(), Some(10));
