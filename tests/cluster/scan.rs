@@ -205,6 +205,31 @@ fn declarations_without_a_reference_are_found_with_their_cause() {
 }
 
 #[test]
+fn an_object_that_was_told_to_stay_unseen_is_found_and_its_cure_keeps_it() {
+    let ns = Sandbox::shared().namespace("scan-unwanted");
+    let owner = ns.create(&service("web"));
+    let [kept, withdrawn, twin] = ["kept", "withdrawn", "twin"]
+        .map(|name| ns.create(&config_map(name).delete_with("svc/web").delay("1s")));
+    // The controller manager's writes reach no webhook.
+    let unseen =
+        ["annotate", "configmap", "--as=system:kube-controller-manager", "--as-group=system:masters"];
+    for edit in [["kept", "helm.sh/resource-policy=keep"], ["withdrawn", "ownerstamp.io/delete-with-"]] {
+        ns.kubectl(&[&unseen[..], &edit].concat()).success();
+    }
+
+    let report = scan(&ns, &[]);
+    assert_eq!(
+        summarize(&report),
+        ["unwanted-reference ConfigMap/kept", "unwanted-reference ConfigMap/withdrawn"]
+    );
+    cure(&ns, &report, "unwanted-reference");
+    ns.await_anchor(&twin, "Bound");
+    ns.delete(&owner);
+    ns.assert_goes(&twin);
+    ns.assert_stay(&[&kept, &withdrawn]);
+}
+
+#[test]
 fn waiting_and_unused_anchors_are_found_when_old_and_cured_without_a_loss() {
     let ns = Sandbox::shared().namespace("scan-anchors");
     let [waiting, bound, dropped] =

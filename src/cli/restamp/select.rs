@@ -145,7 +145,7 @@ impl Job<'_> {
             return Err(Pass::Quiet("it belongs to its controller"));
         }
         let is_out_of_scope = !policy.covers(&node.kind) && object.annotation(names::DELETE_WITH).is_none();
-        if is_out_of_scope && !is_named {
+        if is_out_of_scope && !is_named && !node.is_tied {
             return Err(Pass::Quiet("it declares no owner, and no rule names its kind"));
         }
         let namespace_labels = node.namespace.as_deref().and_then(|name| self.installation.labels_of(name));

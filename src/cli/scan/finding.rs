@@ -19,6 +19,7 @@ pub(super) enum Check {
     OwnerlessReplicaSet,
     TerminatedPod,
     BrokenReference,
+    UnwantedReference,
     UnresolvedDeclaration,
     Unstamped,
     WaitingAnchor,
@@ -42,6 +43,9 @@ impl Check {
             Self::TerminatedPod => ("terminated-pod", "Terminated pods that pile up"),
             Self::BrokenReference => {
                 ("broken-reference", "References to owners that are gone or out of reach")
+            }
+            Self::UnwantedReference => {
+                ("unwanted-reference", "Objects that would go although they should stay")
             }
             Self::UnresolvedDeclaration => ("unresolved-declaration", "Declarations without a reference"),
             Self::Unstamped => ("unstamped", "Objects without stamps"),
@@ -67,6 +71,7 @@ impl ValueEnum for Check {
             Self::OwnerlessReplicaSet,
             Self::TerminatedPod,
             Self::BrokenReference,
+            Self::UnwantedReference,
             Self::UnresolvedDeclaration,
             Self::Unstamped,
             Self::WaitingAnchor,

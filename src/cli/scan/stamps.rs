@@ -1,4 +1,4 @@
-//! What adopting would change: missing stamps, declarations without a reference, and old history.
+//! What adopting would change: missing stamps, references that are missing or unwanted, and old history.
 
 use serde_json::json;
 
@@ -35,7 +35,10 @@ impl Notes {
         let would_stamp = |(key, value): &KeyEdit| key == names::MANAGED && value.is_some();
         let lost_its_record = Record::of(object).is_none()
             && decision.edits.annotations.iter().any(|(key, value)| key == names::STAMPED && value.is_some());
-        if let Some((reason, is_cured_by_adopting)) = unresolved(scene, node, object, decision) {
+        if let Some(cause) = unwanted(node, object) {
+            let reason = format!("it still goes with an owner, although {cause}");
+            self.findings.push(Check::UnwantedReference.finds(index, reason, adopt(scene, node)));
+        } else if let Some((reason, is_cured_by_adopting)) = unresolved(scene, node, object, decision) {
             let cure = match is_cured_by_adopting {
                 true => adopt(scene, node),
                 false => scene.shell.kubectl(&["edit", &node.short()], node.namespace.as_deref()),
@@ -54,6 +57,19 @@ impl Notes {
             }
         }
     }
+}
+
+/// What should have taken our reference off, in a write that no webhook saw.
+fn unwanted(node: &Node, object: &Object) -> Option<String> {
+    let basis = Record::of(object).filter(|_| node.is_tied)?.basis?;
+    if let Some(marker) = object.keep_marker() {
+        return Some(format!("{marker} says to keep it"));
+    }
+    let is_withdrawn = match object.annotation(names::DELETE_WITH) {
+        Some(declared) => declared.parse() == Ok(DeleteWith::Nothing),
+        None => basis.rule.is_none(),
+    };
+    is_withdrawn.then(|| "it no longer declares one".into())
 }
 
 /// Why a declared owner has no reference, and whether `adopt` is the cure.

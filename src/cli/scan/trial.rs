@@ -71,7 +71,7 @@ impl<'a> Adoption<'a> {
         namespace_labels: Arc<Map<'static>>,
     ) -> Option<Self> {
         let (policy, settings) = (&scene.installation.policy, &scene.installation.settings);
-        if !policy.covers(&node.kind) && object.annotation(names::DELETE_WITH).is_none() {
+        if !policy.covers(&node.kind) && object.annotation(names::DELETE_WITH).is_none() && !node.is_tied {
             return None;
         }
         let user = User { name: object.annotation(names::CREATOR).unwrap_or(""), pod: None };
