@@ -16,8 +16,6 @@ use crate::{
 
 const JSON: &str = "content-type: application/json";
 const CONNECTIONS: usize = 16;
-/// Fewer connections carry large reviews, since ownerstamp refuses more than its budget for bodies.
-const BYTES_IN_FLIGHT: usize = 16 << 20;
 
 pub struct Target {
     pub address: String,
@@ -65,12 +63,15 @@ impl Target {
         assert!(did_the_work(&patched), "a wrong answer from {path}: {patched}");
     }
 
+    pub fn cpu_per_review(&self, path: &str, review: &str) -> f64 {
+        self.cpu_on(CONNECTIONS, path, review)
+    }
+
     /// The server's own CPU seconds for one review. Batches grow until one takes a second of its CPU,
     /// a hundred ticks of the kernel's account, and the shorter ones are the warm-up.
-    pub fn cpu_per_review(&self, path: &str, review: &str) -> f64 {
+    pub fn cpu_on(&self, connections: usize, path: &str, review: &str) -> f64 {
         let enough = SCALE.max(0.1);
         let body = file_with(review);
-        let connections = (BYTES_IN_FLIGHT / review.len()).clamp(1, CONNECTIONS);
         let url = format!("https://{}{path}?timeout=10s", self.address);
         let mut requests = 4 * connections;
         loop {

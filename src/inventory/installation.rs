@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, sync::Arc};
 
-use k8s_openapi::api::{admissionregistration::v1::MutatingWebhook, core::v1::Container};
+use serde_json::Value;
 
 use super::{Failure, Gap, Query, Survey};
 use crate::{
@@ -73,9 +73,11 @@ impl Installation {
             }
             hooks => hooks?,
         };
-        let hooks: Vec<MutatingWebhook> = Object::parse(&hooks)?.get(&["webhooks"]).unwrap_or_default();
-        if let Some(service) = hooks.into_iter().find_map(|hook| hook.client_config.service) {
-            self.settings.namespace = service.namespace;
+        let hooks: Vec<Value> = Object::parse(&hooks)?.get(&["webhooks"]).unwrap_or_default();
+        if let Some(namespace) =
+            hooks.iter().find_map(|hook| hook["clientConfig"]["service"]["namespace"].as_str())
+        {
+            self.settings.namespace = namespace.into();
         }
 
         let get = async |group, kind| {
@@ -85,9 +87,10 @@ impl Installation {
                 .await
         };
         let (deployment, config) = tokio::try_join!(get("apps", "Deployment"), get("", "ConfigMap"))?;
-        let containers: Option<Vec<Container>> =
+        let containers: Option<Vec<Value>> =
             Object::parse(&deployment)?.get(&["spec", "template", "spec", "containers"]);
-        for argument in containers.into_iter().flatten().flat_map(|container| container.args).flatten() {
+        let arguments = containers.iter().flatten().filter_map(|container| container["args"].as_array());
+        for argument in arguments.flatten().filter_map(Value::as_str) {
             match argument.split_once('=') {
                 Some(("--owner-kind", kind)) => self.settings.owner_kinds.extend(kind.parse()),
                 Some(("--exclude-namespace", name)) => self.settings.excluded_namespaces.push(name.into()),

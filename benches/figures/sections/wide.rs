@@ -2,13 +2,17 @@
 
 use crate::{
     contenders::Contender,
+    interleaved,
     load::Target,
     report::{Growth, table},
     reviews::{self, CAPTURED},
+    scaled,
     support::*,
 };
 
 const OBJECT_BYTES: [usize; 4] = [2_000, 30_000, 300_000, 3_000_000];
+/// The same for every size, and few enough for the largest to fit the server's budget for bodies.
+const CONNECTIONS: usize = 4;
 const RULES: [usize; 4] = [1, 10, 100, 500];
 
 pub fn run() {
@@ -22,8 +26,9 @@ fn objects() {
     table("CPU per review, by the object's size");
     let series = |name: &str, path: &str, review: &dyn Fn(usize) -> Value| {
         let mut growth = Growth::default();
-        for size in OBJECT_BYTES {
-            let cpu = ours.cpu_per_review(path, &review(size).to_string());
+        let reviews = OBJECT_BYTES.map(|size| review(size).to_string());
+        let costs = interleaved(scaled(3), &reviews, |review| ours.cpu_on(CONNECTIONS, path, review));
+        for (size, cpu) in OBJECT_BYTES.into_iter().zip(costs) {
             growth.row(&format!("{name}, {} KB", size / 1000), size, cpu);
         }
     };
