@@ -20,7 +20,8 @@ const DEPTH: u8 = 5;
 
 /// Refuses a review before parsing it would collect too much.
 pub(super) fn check(json: &str) -> Result<(), BadReview> {
-    // Each entry has a comma or a bracket before it, so nearly every review is cleared without a second pass.
+    // Each entry has a comma or a square bracket before it, but for the first of a handful of maps. So only a
+    // review of megabytes of tiny values needs a second pass.
     if json.len() <= MAX_PER_REVIEW || marks(json) <= MAX_PER_REVIEW {
         return Ok(());
     }
@@ -31,7 +32,7 @@ pub(super) fn check(json: &str) -> Result<(), BadReview> {
 
 /// Summed as bytes, a stretch at a time, which the compiler turns into vector instructions.
 fn marks(json: &str) -> usize {
-    let is_mark = |byte: &u8| u8::from(*byte == b',') | u8::from(*byte == b'{') | u8::from(*byte == b'[');
+    let is_mark = |byte: &u8| u8::from(*byte == b',') | u8::from(*byte == b'[');
     json.as_bytes().chunks(128).map(|stretch| usize::from(stretch.iter().map(is_mark).sum::<u8>())).sum()
 }
 
