@@ -14,6 +14,7 @@ use super::{
 use crate::server::follow::{Seen, follow, replace};
 
 const NAME: &str = "ownerstamp";
+const RESIGN_TIMEOUT: Duration = Duration::from_secs(10);
 const RETRY_PAUSE: Duration = Duration::from_secs(1);
 /// Repairs in quick succession are spaced out up to this, in case another controller keeps undoing them.
 const LONGEST_REPAIR_PAUSE: Duration = Duration::from_secs(10);
@@ -115,11 +116,18 @@ impl Target {
     }
 
     /// Gives up this replica's rank, so that after a rollback the older replicas' rules come back.
+    /// It reads live, since the watch may not show this replica's last write yet.
     pub async fn resign(&self, rank: Rank) {
-        let ours = self.seen.borrow().present().filter(|it| it.signed_rank() == Some(rank)).cloned();
-        if let Some(mut configuration) = ours {
-            configuration.sign(0);
-            let _ = replace(&self.api, &configuration).await;
-        }
+        let until_done = async {
+            while let Ok(mut configuration) = self.api.get(NAME).await
+                && configuration.signed_rank() == Some(rank)
+            {
+                configuration.sign(0);
+                if !matches!(replace(&self.api, &configuration).await, Ok(false)) {
+                    break;
+                }
+            }
+        };
+        let _ = tokio::time::timeout(RESIGN_TIMEOUT, until_done).await;
     }
 }
