@@ -22,7 +22,7 @@ const DEPTH: u8 = 5;
 pub(super) fn check(json: &str) -> Result<(), BadReview> {
     // Each entry has a comma or a square bracket before it, but for the first of a handful of maps. So only a
     // review of megabytes of tiny values needs a second pass.
-    if json.len() <= MAX_PER_REVIEW || marks(json) <= MAX_PER_REVIEW {
+    if json.len() <= MAX_PER_REVIEW || marks(json) < MAX_PER_REVIEW {
         return Ok(());
     }
     let count = Count { levels: DEPTH, only_metadata: false };
