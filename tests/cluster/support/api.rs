@@ -296,7 +296,8 @@ impl<'a> Session<'a> {
     /// Waits until a custom resource like this one is served, and both configurations intercept it.
     #[track_caller]
     pub fn await_intercepted(&self, manifest: &Value) {
-        let probe = manifest.clone().owned_by(&never_stored(config_map("missing")));
+        let probe =
+            manifest.clone().owned_by(&never_stored(object("unserved.example.com/v1", "Unserved", "x")));
         eventually(&format!("{} to be intercepted", manifest.kind()), || {
             let reply = self.dry_run().try_create(&probe);
             reply.is_success() && reply.accepted().is_stamped() && reply.our_warnings().next().is_some()
