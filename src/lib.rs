@@ -2,9 +2,11 @@
 
 pub mod admission;
 pub mod anchor;
+pub mod certs;
 pub mod cli;
 pub mod cluster;
 pub mod decide;
+mod files;
 pub mod inventory;
 pub mod kinds;
 pub mod manifests;
@@ -12,6 +14,7 @@ pub mod metrics;
 pub mod names;
 pub mod object;
 pub mod policy;
+pub mod readiness;
 pub mod register;
 pub mod rehearsal;
 pub mod server;

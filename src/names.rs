@@ -1,7 +1,10 @@
-//! Every label and annotation key that ownerstamp reads or writes.
+//! Every label and annotation key that ownerstamp reads or writes, and the name of its own objects.
 
 pub const GROUP: &str = "ownerstamp.io";
 pub const PREFIX: &str = "ownerstamp.io/";
+
+/// The chart gives this name to its webhook configurations, its ConfigMap and its Deployment.
+pub const INSTALLATION: &str = "ownerstamp";
 
 // Annotations that users write.
 pub const DELETE_WITH: &str = "ownerstamp.io/delete-with";

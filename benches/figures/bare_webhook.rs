@@ -47,7 +47,7 @@ pub async fn serve(address: &str) {
 
     let chain = certificates(&fs::read_to_string("tls.crt").unwrap());
     let key = PrivateKeyDer::from_pem_file("tls.key").unwrap();
-    let config = rustls::ServerConfig::builder_with_provider(ownerstamp::server::tls::crypto());
+    let config = rustls::ServerConfig::builder_with_provider(ownerstamp::certs::tls::crypto());
     let config = config
         .with_safe_default_protocol_versions()
         .unwrap()

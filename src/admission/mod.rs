@@ -1,7 +1,7 @@
 //! Answers an AdmissionReview: parse it, decide, fetch what the decision lacks, and respond.
 
-mod entries;
 mod fetch;
+mod limits;
 mod patch;
 mod response;
 mod review;

@@ -6,7 +6,7 @@ use k8s_openapi::api::authentication::v1::UserInfo;
 use serde::Deserialize;
 use tokio::sync::SemaphorePermit;
 
-use super::entries;
+use super::limits;
 use crate::{
     decide::{Operation, Request, User},
     kinds::{Catalog, Kind},
@@ -27,7 +27,7 @@ pub enum BadReview {
     Type,
     #[error("the AdmissionReview has no {0}")]
     Lacks(&'static str),
-    #[error("the AdmissionReview has over {} labels, references and other entries", entries::MAX_PER_REVIEW)]
+    #[error("the AdmissionReview has over {} labels, references and other entries", limits::MAX_PER_REVIEW)]
     TooManyEntries,
     #[error("too many large reviews are under way; try again")]
     Busy,
@@ -84,7 +84,7 @@ struct Requester<'a> {
 impl<'a> Review<'a> {
     pub fn parse(body: &'a [u8]) -> Result<Self, BadReview> {
         let json = std::str::from_utf8(body)?;
-        entries::check(json)?;
+        limits::check(json)?;
         let envelope: Envelope = serde_json::from_str(json)?;
         if (&*envelope.api_version, &*envelope.kind) != (API_VERSION, KIND) {
             return Err(BadReview::Type);
@@ -93,7 +93,7 @@ impl<'a> Review<'a> {
         if review.uid.is_empty() {
             return Err(BadReview::Lacks("request.uid"));
         }
-        Ok(Self { _share: entries::reserve(review.entries())?, ..review })
+        Ok(Self { _share: limits::reserve(review.entries())?, ..review })
     }
 
     fn entries(&self) -> usize {

@@ -1,11 +1,11 @@
 //! The command line: a file or folder per command.
 
+mod adopt_release;
 mod completions;
 mod connection;
 mod explain;
 mod naming;
 mod policy_file;
-mod restamp;
 mod scan;
 mod serve;
 mod shell;
@@ -39,9 +39,9 @@ enum Command {
     /// Find a cluster's leftovers and unprotected objects, each with its cure
     Scan(scan::Scan),
     /// Stamp existing objects under today's policy
-    Adopt(restamp::Adopt),
+    Adopt(adopt_release::Adopt),
     /// Take our owner references and labels off objects
-    Release(restamp::Release),
+    Release(adopt_release::Release),
     /// Show who created an object, what it goes with, and what would go with it
     Tree(tree::Tree),
     /// Print a shell's completion script

@@ -6,12 +6,8 @@ use clap::{ArgGroup, Args};
 use tracing::level_filters::LevelFilter;
 
 use crate::{
-    server::{
-        self, Config,
-        certs::{CertificateFiles, Lifetimes, Source},
-        logging,
-        tls::ClientCheck,
-    },
+    certs::{CertificateFiles, Lifetimes, Source, tls::ClientCheck},
+    server::{self, Config, logging},
     settings::Settings,
     values::{Delay, Invalid},
 };

@@ -4,6 +4,7 @@ mod access;
 mod catalog;
 mod discovery;
 mod errors;
+pub mod follow;
 mod metadata;
 mod namespaces;
 mod watch;

@@ -7,13 +7,11 @@ use serde_json::Value;
 use super::{Failure, Gap, Query, Survey};
 use crate::{
     kinds::Kind,
+    names,
     object::{Map, Object},
     policy::Policy,
     settings::Settings,
 };
-
-/// The chart gives this name to its webhook configurations, its ConfigMap and its Deployment.
-const NAME: &str = "ownerstamp";
 
 #[derive(Default)]
 pub struct Installation {
@@ -61,13 +59,13 @@ impl Installation {
 
     async fn read_policy(&mut self, survey: &Survey) -> Result<(), Failure> {
         // The Anchors' CRDs outlive an installation, but there is none without them.
-        self.is_installed = survey.catalog.get(crate::names::GROUP, "Anchor").is_some();
+        self.is_installed = survey.catalog.get(names::GROUP, "Anchor").is_some();
         if !self.is_installed {
             return Ok(());
         }
         let hooks = Kind::guess("admissionregistration.k8s.io", "v1", "MutatingWebhookConfiguration", false);
-        let hooks = match survey.remote.get(&hooks, None, NAME).await {
-            Err(failure) if failure.is_gone(&hooks, NAME) => {
+        let hooks = match survey.remote.get(&hooks, None, names::INSTALLATION).await {
+            Err(failure) if failure.is_gone(&hooks, names::INSTALLATION) => {
                 self.is_installed = false;
                 return Ok(());
             }
@@ -83,7 +81,11 @@ impl Installation {
         let get = async |group, kind| {
             survey
                 .remote
-                .get(&Kind::guess(group, "v1", kind, true), Some(&self.settings.namespace), NAME)
+                .get(
+                    &Kind::guess(group, "v1", kind, true),
+                    Some(&self.settings.namespace),
+                    names::INSTALLATION,
+                )
                 .await
         };
         let (deployment, config) = tokio::try_join!(get("apps", "Deployment"), get("", "ConfigMap"))?;

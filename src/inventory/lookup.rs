@@ -14,12 +14,12 @@ use crate::{kinds::Kind, object::Object, values::OwnerId};
 const MOST_SINGLE_READS: usize = 24;
 
 #[derive(Debug, PartialEq)]
-pub enum Sighting {
+pub enum Observation {
     Here { uid: String, version: String },
     Gone,
 }
 
-impl From<&Object<'_>> for Sighting {
+impl From<&Object<'_>> for Observation {
     fn from(object: &Object) -> Self {
         let (uid, version) = (object.meta.uid.as_deref(), object.meta.resource_version.as_deref());
         Self::Here { uid: uid.unwrap_or("").into(), version: version.unwrap_or("").into() }
@@ -31,7 +31,7 @@ impl Survey {
     pub async fn look_up(
         &self,
         ids: impl IntoIterator<Item = OwnerId>,
-    ) -> Result<HashMap<OwnerId, Sighting>, Failure> {
+    ) -> Result<HashMap<OwnerId, Observation>, Failure> {
         let mut by_kind = BTreeMap::<_, (&Kind, BTreeSet<_>)>::new();
         for id in ids {
             if let Some(kind) =
@@ -60,18 +60,22 @@ impl Survey {
         stream::iter(batches).map(read).buffer_unordered(Self::PARALLEL).try_concat().await
     }
 
-    async fn read_one(&self, kind: &Kind, id: &OwnerId) -> Result<Sighting, Failure> {
+    async fn read_one(&self, kind: &Kind, id: &OwnerId) -> Result<Observation, Failure> {
         match self.remote.read(&object_path(kind, id.namespace.as_deref(), &id.name)?, METADATA).await {
-            Ok(json) => Ok(Sighting::from(&Object::parse(&json)?)),
-            Err(failure) if failure.is_gone(kind, &id.name) => Ok(Sighting::Gone),
+            Ok(json) => Ok(Observation::from(&Object::parse(&json)?)),
+            Err(failure) if failure.is_gone(kind, &id.name) => Ok(Observation::Gone),
             Err(failure) => Err(failure),
         }
     }
 
-    async fn read_many(&self, kind: &Kind, ids: Vec<OwnerId>) -> Result<HashMap<OwnerId, Sighting>, Failure> {
+    async fn read_many(
+        &self,
+        kind: &Kind,
+        ids: Vec<OwnerId>,
+    ) -> Result<HashMap<OwnerId, Observation>, Failure> {
         let first = ids.first().and_then(|id| id.namespace.clone());
         let namespace = first.as_deref().filter(|_| ids.iter().all(|id| id.namespace == first));
-        let mut seen: HashMap<_, _> = ids.into_iter().map(|id| (id, Sighting::Gone)).collect();
+        let mut seen: HashMap<_, _> = ids.into_iter().map(|id| (id, Observation::Gone)).collect();
         let note = |object: &Object, _: &str| {
             if let Some(entry) =
                 seen.get_mut(&OwnerId::new(kind, object.meta.namespace.as_deref(), object.name()))

@@ -14,7 +14,7 @@ pub use fallout::{Fate, Link};
 pub use graph::{Graph, Index};
 pub use history::Workload;
 pub use installation::Installation;
-pub use lookup::Sighting;
+pub use lookup::Observation;
 pub use node::{Detail, Node};
 pub use pages::Query;
 pub use remote::{Failure, Remote, Reply};

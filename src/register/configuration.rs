@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::Hook;
-use crate::server::certs::Bundle;
+use crate::certs::Bundle;
 
 /// `DIGEST RANK`: what a server last wrote, and how new that server's policy is.
 const SIGNATURE: &str = "ownerstamp.io/registered";

@@ -9,7 +9,7 @@ use super::{
     Hook,
     configuration::{Configuration, Rank},
 };
-use crate::server::certs::{Bundle, Identity};
+use crate::certs::{Bundle, Identity};
 
 /// How long a lower-ranked replica's rules stand. It may only have seen a new CRD a moment earlier.
 const GRACE: Duration = Duration::from_secs(2);
@@ -131,7 +131,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::server::certs::Authority;
+    use crate::certs::Authority;
 
     const OVERLAP: Duration = Duration::from_secs(600);
 

@@ -17,14 +17,12 @@ use super::{
     target::Target,
 };
 use crate::{
+    certs::{Identity, Trust},
+    cluster::follow::WatchState,
     kinds::Catalog,
     metrics::Metrics,
     policy::Policy,
-    server::{
-        certs::{Identity, Trust},
-        follow::Seen,
-        readiness::Readiness,
-    },
+    readiness::Readiness,
     settings::Settings,
 };
 
@@ -112,8 +110,9 @@ impl Registrar {
     fn report(&self, targets: &[Target; 2], hooks: &[Hook], installation: &watch::Sender<Option<String>>) {
         let seen = targets.each_ref().map(|target| target.seen.borrow().clone());
         // While a watch is broken the last known trust stands: an API server's restart must not unready us.
-        if !seen.iter().any(|it| matches!(it, Seen::Unknown)) {
-            let bundles = seen.iter().filter_map(Seen::present).flat_map(Configuration::bundles_in_force);
+        if !seen.iter().any(|it| matches!(it, WatchState::Unknown)) {
+            let bundles =
+                seen.iter().filter_map(WatchState::present).flat_map(Configuration::bundles_in_force);
             let trust = Trust::Bundles(bundles.collect::<BTreeSet<_>>().into_iter().collect());
             if *self.trust.borrow() != trust {
                 self.trust.send_replace(trust);
@@ -130,7 +129,7 @@ impl Registrar {
 
 /// A write can hang for half a minute, and no Anchor may be deleted if a configuration goes meanwhile.
 async fn keep_publishing(
-    mut seen: [watch::Receiver<Seen<Configuration>>; 2],
+    mut seen: [watch::Receiver<WatchState<Configuration>>; 2],
     hooks: &[Hook],
     installation: &watch::Sender<Option<String>>,
 ) -> Infallible {
@@ -155,8 +154,8 @@ fn publish(current: Result<String, &'static str>, installation: &watch::Sender<O
     }
 }
 
-fn installation_of(seen: &[Seen<Configuration>; 2], hooks: &[Hook]) -> Result<String, &'static str> {
-    let [Seen::Present(validating), Seen::Present(mutating)] = seen else {
+fn installation_of(seen: &[WatchState<Configuration>; 2], hooks: &[Hook]) -> Result<String, &'static str> {
+    let [WatchState::Present(validating), WatchState::Present(mutating)] = seen else {
         return Err("a configuration is missing or cannot be read");
     };
     if !hooks.iter().all(|hook| validating.has_entry(hook.name) || mutating.has_entry(hook.name)) {
@@ -184,7 +183,7 @@ mod tests {
     use tokio_util::sync::CancellationToken;
 
     use super::*;
-    use crate::server::certs::Authority;
+    use crate::certs::Authority;
 
     #[tokio::test]
     async fn a_configuration_that_goes_while_a_write_hangs_ends_the_installation() {

@@ -11,9 +11,11 @@ use super::{
     configuration::{Configuration, Rank},
     plan::{Plan, Planner, Wish},
 };
-use crate::server::follow::{Seen, follow, replace};
+use crate::{
+    cluster::follow::{WatchState, follow, replace},
+    names,
+};
 
-const NAME: &str = "ownerstamp";
 const RESIGN_TIMEOUT: Duration = Duration::from_secs(10);
 const RETRY_PAUSE: Duration = Duration::from_secs(1);
 /// Repairs in quick succession are spaced out up to this, in case another controller keeps undoing them.
@@ -23,7 +25,7 @@ const SHORTEST_REPAIR_PAUSE: Duration = Duration::from_millis(25);
 pub(super) struct Target {
     api: Api<Configuration>,
     kind: String,
-    pub seen: watch::Receiver<Seen<Configuration>>,
+    pub seen: watch::Receiver<WatchState<Configuration>>,
     pub planner: Planner,
     /// When a write last ended, and the resourceVersion that it was to replace.
     last_attempt: Option<(Instant, Option<String>)>,
@@ -35,7 +37,7 @@ impl Target {
     pub fn new(client: kube::Client, resource: ApiResource, overlap: Duration) -> Self {
         let api = Api::all_with(client, &resource);
         Self {
-            seen: follow(api.clone(), NAME),
+            seen: follow(api.clone(), names::INSTALLATION),
             api,
             kind: resource.kind,
             planner: Planner::new(overlap),
@@ -51,9 +53,9 @@ impl Target {
             self.planner.lose_sight();
         }
         let plan = match &*self.seen.borrow() {
-            Seen::Present(present) => self.planner.plan(present, wish, Instant::now()),
-            Seen::Missing => Plan::Withhold("it does not exist; `helm upgrade` creates it"),
-            Seen::Unknown => Plan::Rest,
+            WatchState::Present(present) => self.planner.plan(present, wish, Instant::now()),
+            WatchState::Missing => Plan::Withhold("it does not exist; `helm upgrade` creates it"),
+            WatchState::Unknown => Plan::Rest,
         };
         match plan {
             Plan::Rest => false,
@@ -119,7 +121,7 @@ impl Target {
     /// It reads live, since the watch may not show this replica's last write yet.
     pub async fn resign(&self, rank: Rank) {
         let until_done = async {
-            while let Ok(mut configuration) = self.api.get(NAME).await
+            while let Ok(mut configuration) = self.api.get(names::INSTALLATION).await
                 && configuration.signed_rank() == Some(rank)
             {
                 configuration.sign(0);

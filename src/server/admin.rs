@@ -8,8 +8,8 @@ use http::{StatusCode, header::CONTENT_TYPE};
 use hyper::service::Service;
 use hyper_util::service::TowerToHyperService;
 
-use super::{listener::Handler, readiness::Readiness};
-use crate::metrics::Metrics;
+use super::listener::Handler;
+use crate::{metrics::Metrics, readiness::Readiness};
 
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 

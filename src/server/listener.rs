@@ -15,11 +15,8 @@ use tokio::{
 use tokio_util::sync::CancellationToken;
 use tracing::{debug, warn};
 
-use super::{
-    connections::{Activity, Connections},
-    tls::Tls,
-};
-use crate::metrics::Metrics;
+use super::connections::{Activity, Connections};
+use crate::{certs::tls::Tls, metrics::Metrics};
 
 const BACKLOG: u32 = 4096;
 /// Bounds a request's head, and the read buffer that a connection keeps.

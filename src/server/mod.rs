@@ -2,16 +2,11 @@
 
 mod admin;
 mod body;
-pub mod certs;
 mod connections;
-mod files;
-pub mod follow;
 mod listener;
 pub mod logging;
 mod policy_file;
-pub mod readiness;
 mod routes;
-pub mod tls;
 
 use std::{net::SocketAddr, path::PathBuf, sync::Arc, time::Duration};
 
@@ -24,14 +19,18 @@ use tokio::{
 use tokio_util::sync::CancellationToken;
 use tracing::info;
 
-use self::{
-    certs::{Keeper, Lifetimes, Source, Trust},
-    listener::Listener,
-    readiness::{Part, Readiness},
-    tls::{ClientCheck, Tls},
-};
+use self::listener::Listener;
 use crate::{
-    admission::Reviewer, anchor::Controller, cluster::Cluster, metrics::Metrics, register::sync::Registrar,
+    admission::Reviewer,
+    anchor::Controller,
+    certs::{
+        Keeper, Lifetimes, Source, Trust,
+        tls::{ClientCheck, Tls},
+    },
+    cluster::Cluster,
+    metrics::Metrics,
+    readiness::{Part, Readiness},
+    register::sync::Registrar,
     settings::Settings,
 };
 

@@ -6,8 +6,11 @@ use anyhow::ensure;
 use tokio::sync::watch;
 use tracing::{error, info, warn};
 
-use super::files::{Files, without_bom};
-use crate::{metrics::Metrics, policy::Policy};
+use crate::{
+    files::{Files, without_bom},
+    metrics::Metrics,
+    policy::Policy,
+};
 
 pub async fn follow(
     path: Option<PathBuf>,

@@ -18,11 +18,11 @@ use tracing::debug;
 use super::{
     body::{BodyError, Budget},
     listener::Handler,
-    readiness::Readiness,
 };
 use crate::{
     admission::{BadReview, Endpoint, Reviewer},
     metrics::Metrics,
+    readiness::Readiness,
 };
 
 /// The API server's default and its maximum.

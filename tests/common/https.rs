@@ -7,7 +7,7 @@ use std::{
     time::Duration,
 };
 
-use ownerstamp::server::tls::crypto;
+use ownerstamp::certs::tls::crypto;
 use rustls::{
     ClientConfig, ClientConnection, RootCertStore, StreamOwned,
     pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject},

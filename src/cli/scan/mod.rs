@@ -18,7 +18,7 @@ use clap::{
 
 use super::{connection::Connection, naming::not_empty, policy_file, shell::Shell, terminal};
 use crate::{
-    inventory::{Failure, Gap, Graph, Index, Installation, Node, Query, Sighting, Survey},
+    inventory::{Failure, Gap, Graph, Index, Installation, Node, Observation, Query, Survey},
     kinds::Kind,
     object::{Map, Object, opts_out},
     policy::{Mode, Policy, RuleOwner, is_route},
@@ -232,7 +232,7 @@ impl<'a> Scene<'a> {
         let seen = self.survey.look_up(suspects.iter().map(|it| graph[it.object].id())).await?;
         suspects.retain(|suspect| {
             let node = &graph[suspect.object];
-            matches!(seen.get(&node.id()), Some(Sighting::Here { version, .. }) if **version == *node.version)
+            matches!(seen.get(&node.id()), Some(Observation::Here { version, .. }) if **version == *node.version)
         });
         Ok(suspects)
     }

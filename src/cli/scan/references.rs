@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::{Check, Finding, Scene};
 use crate::{
-    inventory::{Failure, Graph, Index, Node, Sighting},
+    inventory::{Failure, Graph, Index, Node, Observation},
     kinds::{Catalog, split_api_version},
     object::OwnerReference,
     values::OwnerId,
@@ -55,7 +55,7 @@ pub(super) async fn find(
                 None => continue,
                 // With one owner unknown, taking off the others' references could get the object deleted.
                 Some(Doubt::Missing(id)) => match seen.get(&id)? {
-                    Sighting::Here { uid, .. } if *uid == reference.uid => continue,
+                    Observation::Here { uid, .. } if *uid == reference.uid => continue,
                     _ => format!("its owner {owner} is gone, but the garbage collector has not acted"),
                 },
                 Some(Doubt::Unreachable(cause)) => {

@@ -3,7 +3,7 @@
 use super::{Check, Finding, Scene};
 use crate::{
     anchor::State,
-    inventory::{Failure, Graph, Index, Node, Query, Sighting},
+    inventory::{Failure, Graph, Index, Node, Observation, Query},
     kinds::Kind,
     names,
     object::Object,
@@ -57,7 +57,7 @@ pub(super) async fn find(
         route.services.iter().all(|id| graph.named(id).is_none()) && !route.is_leaving(graph)
     });
     let seen = scene.survey.look_up(routes.iter().flat_map(|route| route.services.clone())).await?;
-    routes.retain(|route| route.services.iter().all(|id| seen.get(id) == Some(&Sighting::Gone)));
+    routes.retain(|route| route.services.iter().all(|id| seen.get(id) == Some(&Observation::Gone)));
 
     let is_istios = |route: &Route| graph[route.index].kind.group == ISTIO;
     if routes.iter().any(is_istios) {

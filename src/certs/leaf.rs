@@ -12,7 +12,7 @@ use rustls::{
 use x509_parser::{certificate::X509Certificate, error::X509Error, x509::X509Version};
 
 use super::Bundle;
-use crate::server::tls::crypto;
+use super::tls::crypto;
 
 #[derive(Clone)]
 pub struct Leaf {

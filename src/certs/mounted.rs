@@ -8,7 +8,7 @@ use tokio::sync::watch;
 use tracing::error;
 
 use super::{Bundle, Identity, Leaf, bundle::certificates, unix_now};
-use crate::server::files::{Files, without_bom};
+use crate::files::{Files, without_bom};
 
 pub struct CertificateFiles {
     pub cert: PathBuf,

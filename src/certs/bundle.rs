@@ -6,7 +6,7 @@ use anyhow::{Context, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use rustls::pki_types::{CertificateDer, pem::PemObject};
 
-use crate::server::files::without_bom;
+use crate::files::without_bom;
 
 /// Sorted, so that replicas with the same CAs write the same bytes.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]

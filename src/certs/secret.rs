@@ -12,7 +12,7 @@ use tokio::{
 use tracing::{error, info};
 
 use super::{Authority, CLOCK_PERIOD, Identity, Lifetimes, unix_now};
-use crate::server::follow::{Seen, follow, replace};
+use crate::cluster::follow::{WatchState, follow, replace};
 
 const CERTIFICATE: &str = "ca.crt";
 const KEY: &str = "ca.key";
@@ -46,9 +46,9 @@ async fn keep_authority(
     while secrets.changed().await.is_ok() {
         let seen = secrets.borrow_and_update().clone();
         let secret = match seen {
-            Seen::Present(secret) => secret,
-            Seen::Unknown => continue,
-            Seen::Missing => {
+            WatchState::Present(secret) => secret,
+            WatchState::Unknown => continue,
+            WatchState::Missing => {
                 error!(secret = name, "the CA's Secret does not exist; `helm upgrade` creates it");
                 continue;
             }

@@ -14,7 +14,7 @@ use super::{Job, Target, select::Selection};
 use crate::{
     anchor,
     cli::terminal::counted,
-    inventory::{Failure, Graph, Index, Node, Query, Sighting, Survey},
+    inventory::{Failure, Graph, Index, Node, Observation, Query, Survey},
     names,
     object::Object,
 };
@@ -189,8 +189,8 @@ async fn await_collector(
     loop {
         let seen = survey.look_up(anchors.iter().map(|index| graph[*index].id())).await?;
         anchors.retain(|index| match seen.get(&graph[*index].id()) {
-            Some(Sighting::Here { uid, .. }) => **uid == *graph[*index].uid,
-            sighting => sighting.is_none(),
+            Some(Observation::Here { uid, .. }) => **uid == *graph[*index].uid,
+            observation => observation.is_none(),
         });
         if anchors.is_empty() {
             return Ok(());

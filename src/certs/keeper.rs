@@ -8,13 +8,10 @@ use tokio::{
 };
 use tracing::{info, warn};
 
-use super::{Bundle, CLOCK_PERIOD, Identity, Leaf, leaf::expiry, unix_now};
+use super::{Bundle, CLOCK_PERIOD, Identity, Leaf, leaf::expiry, tls::Tls, unix_now};
 use crate::{
     metrics::Metrics,
-    server::{
-        readiness::{Part, Readiness},
-        tls::Tls,
-    },
+    readiness::{Part, Readiness},
 };
 
 /// A certificate this many seconds from its end is not worth holding on to.

@@ -11,21 +11,21 @@ use kube::{
 use serde::{Serialize, de::DeserializeOwned};
 use tokio::sync::watch;
 
-use crate::cluster::{Change, changes};
+use super::{Change, changes};
 
 /// Just above the API server's own limit on a write. It goes on compiling the conditions of an abandoned
 /// one, so on a busy server quick retries would only pile up.
 const WRITE_TIMEOUT: Duration = Duration::from_secs(35);
 
 #[derive(Clone)]
-pub enum Seen<K> {
+pub enum WatchState<K> {
     /// Not listed yet, or the watch is broken.
     Unknown,
     Missing,
     Present(K),
 }
 
-impl<K> Seen<K> {
+impl<K> WatchState<K> {
     pub fn present(&self) -> Option<&K> {
         match self {
             Self::Present(object) => Some(object),
@@ -34,19 +34,19 @@ impl<K> Seen<K> {
     }
 }
 
-pub fn follow<K>(api: Api<K>, name: &str) -> watch::Receiver<Seen<K>>
+pub fn follow<K>(api: Api<K>, name: &str) -> watch::Receiver<WatchState<K>>
 where
     K: Resource + Clone + DeserializeOwned + Debug + Send + Sync + 'static,
 {
-    let (seen, receiver) = watch::channel(Seen::Unknown);
+    let (seen, receiver) = watch::channel(WatchState::Unknown);
     let mut changes = changes(api, ListParams::default().fields(&format!("metadata.name={name}")));
     tokio::spawn(async move {
         while let Some(change) = changes.next().await {
             let next = match change {
-                Change::Gap => Seen::Unknown,
-                Change::Put(object) => Seen::Present(object),
+                Change::Gap => WatchState::Unknown,
+                Change::Put(object) => WatchState::Present(object),
                 Change::Listed if seen.borrow().present().is_some() => continue,
-                Change::Listed | Change::Removed(_) => Seen::Missing,
+                Change::Listed | Change::Removed(_) => WatchState::Missing,
             };
             seen.send_replace(next);
         }

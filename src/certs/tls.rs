@@ -17,7 +17,8 @@ use tokio::{
 use tokio_rustls::{TlsAcceptor, server::TlsStream};
 use tracing::{error, info};
 
-use super::{certs::Bundle, files::Files};
+use super::Bundle;
+use crate::files::Files;
 
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
 

@@ -6,6 +6,7 @@ mod keeper;
 mod leaf;
 mod mounted;
 mod secret;
+pub mod tls;
 
 use std::time::Duration;
 
