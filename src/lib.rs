@@ -19,4 +19,5 @@ pub mod register;
 pub mod rehearsal;
 pub mod server;
 pub mod settings;
+mod tasks;
 pub mod values;

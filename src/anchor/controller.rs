@@ -24,6 +24,7 @@ use crate::{
     kinds::Kind,
     metrics::Metrics,
     policy::Policy,
+    tasks,
     values::OwnerId,
 };
 
@@ -52,11 +53,12 @@ impl Controller {
             Arc::new(Self { cluster, policy, installation, metrics, index: Mutex::default(), queue });
         let listed = [true, false].map(|namespaced| {
             let (listed, is_listed) = watch::channel(false);
-            tokio::spawn(Arc::clone(&controller).follow_anchors(namespaced, listed));
+            let task = if namespaced { "watch of Anchors" } else { "watch of ClusterAnchors" };
+            tasks::spawn(task, Arc::clone(&controller).follow_anchors(namespaced, listed));
             is_listed
         });
-        tokio::spawn(Arc::clone(&controller).follow_conditions());
-        tokio::spawn(Arc::clone(&controller).work(requests, listed));
+        tasks::spawn("Anchor requeue", Arc::clone(&controller).follow_conditions());
+        tasks::spawn("Anchor workers", Arc::clone(&controller).work(requests, listed));
         controller
     }
 
@@ -86,7 +88,10 @@ impl Controller {
         }
         let this = &self;
         let look = |key: Key| async move {
-            this.index().watch_kinds(|kind| tokio::spawn(Arc::clone(this).follow_kind(kind)).abort_handle());
+            this.index().watch_kinds(|kind| {
+                let task = format!("watch of owners of kind {}.{}", kind.1, kind.0);
+                tasks::spawn(task.trim_end_matches('.'), Arc::clone(this).follow_kind(kind))
+            });
             if let Some(after) = this.reconcile(&key).await {
                 this.enqueue([key], after);
             }

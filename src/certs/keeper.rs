@@ -12,6 +12,7 @@ use super::{Bundle, CLOCK_PERIOD, Identity, Leaf, leaf::expiry, tls::Tls, unix_n
 use crate::{
     metrics::Metrics,
     readiness::{Part, Readiness},
+    tasks,
 };
 
 /// A certificate this many seconds from its end is not worth holding on to.
@@ -65,7 +66,7 @@ impl Keeper {
     /// Publishes the leaf being served, with the CAs of both that and the next one.
     pub fn start(self) -> watch::Receiver<Option<Identity>> {
         let (identity, receiver) = watch::channel(None);
-        tokio::spawn(self.run(identity));
+        tasks::spawn("certificate keeper", self.run(identity));
         receiver
     }
 

@@ -8,7 +8,10 @@ use tokio::sync::watch;
 use tracing::error;
 
 use super::{Bundle, Identity, Leaf, bundle::certificates, unix_now};
-use crate::files::{Files, without_bom};
+use crate::{
+    files::{Files, without_bom},
+    tasks,
+};
 
 pub struct CertificateFiles {
     pub cert: PathBuf,
@@ -22,7 +25,7 @@ impl CertificateFiles {
         let paths = [&self.cert, &self.key].into_iter().chain(&self.ca).cloned().collect();
         let mut files = Files::open(paths).await;
         let (offer, offers) = watch::channel(Some(self.load(&files, host.as_deref())?));
-        tokio::spawn(async move {
+        tasks::spawn("certificate reload", async move {
             loop {
                 files.changed().await;
                 match self.load(&files, host.as_deref()) {

@@ -12,7 +12,10 @@ use tokio::{
 use tracing::{error, info};
 
 use super::{Authority, CLOCK_PERIOD, Identity, Lifetimes, unix_now};
-use crate::cluster::follow::{WatchState, follow, replace};
+use crate::{
+    cluster::follow::{WatchState, follow, replace},
+    tasks,
+};
 
 const CERTIFICATE: &str = "ca.crt";
 const KEY: &str = "ca.key";
@@ -29,9 +32,9 @@ pub fn follow_authority(
 ) -> watch::Receiver<Option<Identity>> {
     let (authority, authorities) = watch::channel(None);
     let (offer, offers) = watch::channel(None);
-    tokio::spawn(keep_authority(api, name, lifetimes.ca, authority));
+    tasks::spawn("CA renewal", keep_authority(api, name, lifetimes.ca, authority));
     // Apart, so that leaves are renewed while the API server is slow or the Secret is gone.
-    tokio::spawn(sign_leaves(authorities, host, lifetimes.leaf, offer));
+    tasks::spawn("certificate renewal", sign_leaves(authorities, host, lifetimes.leaf, offer));
     offers
 }
 

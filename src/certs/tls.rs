@@ -18,7 +18,7 @@ use tokio_rustls::{TlsAcceptor, server::TlsStream};
 use tracing::{error, info};
 
 use super::Bundle;
-use crate::files::Files;
+use crate::{files::Files, tasks};
 
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -68,7 +68,7 @@ impl Tls {
         let config = ArcSwap::from_pointee(load(&served, &file)?);
         let tls = Arc::new(Self { served, config, client_names: names });
         let reloading = tls.clone();
-        tokio::spawn(async move {
+        tasks::spawn("client CA reload", async move {
             loop {
                 file.changed().await;
                 match load(&reloading.served, &file) {

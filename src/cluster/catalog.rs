@@ -8,7 +8,10 @@ use kube::{Api, Client, core::ApiResource};
 use tokio::{sync::watch, time::timeout};
 
 use super::{Change, Discovery, Metadata, cause, changes, discover, in_pages_of};
-use crate::kinds::{Catalog, Kind};
+use crate::{
+    kinds::{Catalog, Kind},
+    tasks,
+};
 
 /// Discovery lags behind a CRD's events, and the API server holds a new kind's first create for only 2 s.
 const PAUSES: [Duration; 4] =
@@ -26,8 +29,8 @@ type CrdNames = BTreeSet<String>;
 pub(super) async fn follow(client: Client) -> watch::Receiver<Arc<Catalog>> {
     let (catalog, mut receiver) = watch::channel(Arc::new(Catalog::new([], None)));
     let (crds, crd_names) = watch::channel(CrdNames::new());
-    tokio::spawn(follow_crds(client.clone(), crds));
-    tokio::spawn(refresh(client, crd_names, catalog));
+    tasks::spawn("watch of CRDs", follow_crds(client.clone(), crds));
+    tasks::spawn("discovery", refresh(client, crd_names, catalog));
     let _ = receiver.wait_for(|catalog| catalog.is_complete()).await;
     receiver
 }

@@ -12,6 +12,7 @@ use serde::{Serialize, de::DeserializeOwned};
 use tokio::sync::watch;
 
 use super::{Change, changes};
+use crate::tasks;
 
 /// Just above the API server's own limit on a write. It goes on compiling the conditions of an abandoned
 /// one, so on a busy server quick retries would only pile up.
@@ -39,8 +40,9 @@ where
     K: Resource + Clone + DeserializeOwned + Debug + Send + Sync + 'static,
 {
     let (seen, receiver) = watch::channel(WatchState::Unknown);
+    let task = format!("watch of {}/{name}", api.resource_url());
     let mut changes = changes(api, ListParams::default().fields(&format!("metadata.name={name}")));
-    tokio::spawn(async move {
+    tasks::spawn(task, async move {
         while let Some(change) = changes.next().await {
             let next = match change {
                 Change::Gap => WatchState::Unknown,

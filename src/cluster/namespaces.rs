@@ -11,7 +11,7 @@ use kube::{Api, Client, core::ApiResource};
 use tokio::sync::watch;
 
 use super::{Change, Cluster, Metadata, cause, changes, in_pages_of};
-use crate::object::Map;
+use crate::{object::Map, tasks};
 
 pub type Labels = HashMap<String, Arc<Map<'static>>>;
 
@@ -27,7 +27,7 @@ fn labels(namespace: Metadata) -> Arc<Map<'static>> {
 pub(super) async fn follow(client: Client) -> watch::Receiver<Labels> {
     let (sender, receiver) = watch::channel(Labels::new());
     let (listed, mut is_listed) = watch::channel(false);
-    tokio::spawn(async move {
+    tasks::spawn("watch of namespaces", async move {
         let mut changes = changes(api(client), in_pages_of(200));
         let mut unseen = HashSet::new();
         while let Some(change) = changes.next().await {

@@ -24,6 +24,7 @@ use crate::{
     policy::Policy,
     readiness::Readiness,
     settings::Settings,
+    tasks,
 };
 
 const RECHECK_PERIOD: Duration = Duration::from_millis(250);
@@ -46,7 +47,7 @@ impl Registrar {
     /// after any time in which the validating rules were away, since orphaning deletes went unseen then.
     pub fn start(self) -> watch::Receiver<Option<String>> {
         let (installation, receiver) = watch::channel(None);
-        tokio::spawn(self.run(installation));
+        tasks::spawn("webhook registration", self.run(installation));
         receiver
     }
 

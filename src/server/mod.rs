@@ -8,16 +8,15 @@ pub mod logging;
 mod policy_file;
 mod routes;
 
-use std::{net::SocketAddr, path::PathBuf, sync::Arc, time::Duration};
+use std::{future::pending, net::SocketAddr, path::PathBuf, sync::Arc, time::Duration};
 
-use anyhow::Context;
+use anyhow::{Context, bail};
 use tokio::{
     signal::unix::{Signal, SignalKind, signal},
-    sync::watch,
-    task::JoinHandle,
+    sync::{oneshot, watch},
 };
 use tokio_util::sync::CancellationToken;
-use tracing::info;
+use tracing::{error, info};
 
 use self::listener::Listener;
 use crate::{
@@ -32,6 +31,7 @@ use crate::{
     readiness::{Part, Readiness},
     register::sync::Registrar,
     settings::Settings,
+    tasks,
 };
 
 /// Leaves room for look-ups and watches under the common limit of 1,024 open files.
@@ -52,8 +52,20 @@ pub struct Config {
     pub settings: Settings,
 }
 
-/// Serves until SIGTERM or SIGINT. The first signal drains, the second ends it at once.
+/// Serves until a signal, or until one of its tasks fails. A restart repairs that: all state is in the cluster.
 pub async fn run(config: Config) -> anyhow::Result<()> {
+    let failures = tokio::select! {
+        served = serve_until_signal(config) => return served,
+        failures = tasks::failures() => failures,
+    };
+    for tasks::Failure { task, cause } in failures {
+        error!(task, cause, "a background task ended");
+    }
+    bail!("the server cannot go on without one of its background tasks")
+}
+
+/// The first SIGTERM or SIGINT drains, the second ends it at once.
+async fn serve_until_signal(config: Config) -> anyhow::Result<()> {
     let mut signals = Signals::new()?;
     let drain = config.drain;
     let server = tokio::select! {
@@ -72,7 +84,7 @@ pub async fn run(config: Config) -> anyhow::Result<()> {
 struct Server {
     readiness: Arc<Readiness>,
     accepting: CancellationToken,
-    serving: JoinHandle<()>,
+    closed: oneshot::Receiver<()>,
 }
 
 impl Server {
@@ -103,7 +115,8 @@ impl Server {
         let admin = Listener::bind(config.admin_listen, MAX_ADMIN_CONNECTIONS, None, metrics.clone())?;
         let version = env!("CARGO_PKG_VERSION");
         info!(version, listen = %webhook.address()?, admin = %admin.address()?, "listening");
-        tokio::spawn(
+        tasks::spawn(
+            "admin listener",
             admin.serve(admin::handler(readiness.clone(), metrics.clone()), CancellationToken::new()),
         );
 
@@ -128,9 +141,16 @@ impl Server {
         let reviewer = Reviewer::new(policy, settings, anchors, metrics.clone());
         let accepting = CancellationToken::new();
         let handler = routes::handler(reviewer, readiness.clone(), metrics);
-        let serving = tokio::spawn(webhook.serve(handler, accepting.clone()));
+        let serving = webhook.serve(handler, accepting.clone());
+        let (close, closed) = oneshot::channel();
+        tasks::spawn("webhook listener", async move {
+            serving.await;
+            let _ = close.send(());
+            // It ends only when `drain` asks, which is no failure.
+            pending().await
+        });
         readiness.set(Part::Reviewer, Ok(()));
-        Ok(Self { readiness, accepting, serving })
+        Ok(Self { readiness, accepting, closed })
     }
 
     /// Requests keep arriving until every API server has learnt that this pod is leaving.
@@ -139,7 +159,7 @@ impl Server {
         self.readiness.drain();
         tokio::time::sleep(period).await;
         self.accepting.cancel();
-        let _ = self.serving.await;
+        let _ = self.closed.await;
     }
 }
 

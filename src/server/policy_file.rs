@@ -10,6 +10,7 @@ use crate::{
     files::{Files, without_bom},
     metrics::Metrics,
     policy::Policy,
+    tasks,
 };
 
 pub async fn follow(
@@ -27,7 +28,7 @@ pub async fn follow(
         warn!(file = name, "the policy file is empty, so the default policy is enforced");
     }
     let (policy, receiver) = watch::channel(Arc::new(Policy::parse(&name, text)?));
-    tokio::spawn(async move {
+    tasks::spawn("policy reload", async move {
         loop {
             file.changed().await;
             let reloaded = file.contents().and_then(|contents| reload(&name, &contents[0]));
