@@ -1,93 +1,56 @@
-//! JSON lines on standard error. A thread writes them in batches, so that no review waits for a log.
+//! JSON lines on standard error. A thread writes them, so that no review waits for a log.
 
 use std::{
-    io::{self, Write},
-    sync::{Condvar, Mutex, MutexGuard, PoisonError},
-    thread,
-    time::Duration,
+    io::{self, BufWriter, Stderr, Write},
+    sync::OnceLock,
 };
 
 use tracing::{level_filters::LevelFilter, warn};
+use tracing_appender::non_blocking::{ErrorCounter, NonBlockingBuilder, WorkerGuard};
 use tracing_subscriber::{filter::Targets, fmt, prelude::*};
 
-const BATCH_PERIOD: Duration = Duration::from_millis(10);
-/// Lines past this are dropped and counted while nothing reads standard error.
-const MAX_QUEUED_BYTES: usize = 1 << 20;
-const FLUSH_TIMEOUT: Duration = Duration::from_secs(1);
+/// About 1 MiB of usual lines. The default queue takes 4 MB even while it is empty.
+const MAX_QUEUED_LINES: usize = 4096;
 
-struct Queue {
-    lines: Vec<u8>,
-    dropped: usize,
-    /// From the first queued line until all are written.
-    busy: bool,
-}
+static DROPPED: OnceLock<ErrorCounter> = OnceLock::new();
 
-static QUEUE: Mutex<Queue> = Mutex::new(Queue { lines: Vec::new(), dropped: 0, busy: false });
-static BUSY_CHANGED: Condvar = Condvar::new();
-
-fn queue() -> MutexGuard<'static, Queue> {
-    QUEUE.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-pub fn start(level: LevelFilter) -> anyhow::Result<FlushOnDrop> {
+/// Dropping the guard writes the last lines.
+pub fn start(level: LevelFilter) -> anyhow::Result<WorkerGuard> {
+    let output = Output { stderr: BufWriter::new(io::stderr()), reported: 0 };
+    let queue = NonBlockingBuilder::default().lossy(true).buffered_lines_limit(MAX_QUEUED_LINES);
+    let (queue, guard) = queue.thread_name("log").finish(output);
+    DROPPED.get_or_init(|| queue.error_counter());
     // Libraries stay silent: the Kubernetes client logs whole bodies that it cannot parse.
     let only_ours = Targets::new().with_target(env!("CARGO_CRATE_NAME"), level);
     let json = fmt::layer().json().flatten_event(true).with_current_span(false).with_span_list(false);
     tracing_subscriber::registry()
-        .with(json.with_target(false).with_writer(|| Line))
+        .with(json.with_target(false).with_writer(queue))
         .with(only_ours)
         .try_init()?;
-    thread::Builder::new().name("log".into()).spawn(write_batches)?;
-    Ok(FlushOnDrop)
+    Ok(guard)
 }
 
-fn write_batches() {
-    let mut batch = Vec::new();
-    loop {
-        drop(BUSY_CHANGED.wait_while(queue(), |queue| !queue.busy));
-        thread::sleep(BATCH_PERIOD);
-        let dropped = {
-            let mut queue = queue();
-            std::mem::swap(&mut queue.lines, &mut batch);
-            std::mem::take(&mut queue.dropped)
-        };
-        let _ = io::stderr().write_all(&batch);
-        batch.clear();
-        if dropped > 0 {
-            warn!(lines = dropped, "log lines were dropped because standard error was not read");
-        }
-        let mut queue = queue();
-        queue.busy = !queue.lines.is_empty();
-        BUSY_CHANGED.notify_all();
-    }
+/// Says how many lines were dropped, which the queue only counts.
+struct Output {
+    stderr: BufWriter<Stderr>,
+    reported: usize,
 }
 
-/// Receives each event as one whole line.
-struct Line;
-
-impl Write for Line {
+impl Write for Output {
     fn write(&mut self, line: &[u8]) -> io::Result<usize> {
-        let mut queue = queue();
-        if queue.lines.len() + line.len() > MAX_QUEUED_BYTES {
-            queue.dropped += 1;
-        } else {
-            queue.lines.extend_from_slice(line);
-        }
-        if !std::mem::replace(&mut queue.busy, true) {
-            BUSY_CHANGED.notify_all();
-        }
-        Ok(line.len())
+        self.stderr.write(line)
     }
 
+    /// Called when the queue has run empty, so the warning has room until the flush blocks.
     fn flush(&mut self) -> io::Result<()> {
-        Ok(())
-    }
-}
-
-pub struct FlushOnDrop;
-
-impl Drop for FlushOnDrop {
-    fn drop(&mut self) {
-        drop(BUSY_CHANGED.wait_timeout_while(queue(), FLUSH_TIMEOUT, |queue| queue.busy));
+        let dropped = DROPPED.get().map_or(0, ErrorCounter::dropped_lines);
+        if dropped > self.reported {
+            warn!(
+                lines = dropped - self.reported,
+                "log lines were dropped because standard error was not read"
+            );
+            self.reported = dropped;
+        }
+        self.stderr.flush()
     }
 }

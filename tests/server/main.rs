@@ -6,6 +6,7 @@ pub mod common;
 pub mod wait;
 
 mod certificates;
+mod logging;
 mod overload;
 mod policy_reload;
 mod requests;

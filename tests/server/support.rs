@@ -4,7 +4,7 @@ use std::{
     fs::{self, File},
     os::unix::fs::symlink,
     path::PathBuf,
-    process::{Child, Command, ExitStatus},
+    process::{Child, ChildStderr, Command, ExitStatus, Stdio},
 };
 
 pub use serde_json::{Value, json};
@@ -64,6 +64,17 @@ impl Server {
     }
 
     pub fn spawn(files: &[(&str, &str)], flags: &[&str]) -> Server {
+        Server::spawn_logging_to(files, flags, |volume| File::create(volume.path("log")).unwrap().into())
+    }
+
+    /// Its log goes to the returned pipe, and `log` shows only what the test copies from there.
+    pub fn spawn_piped(flags: &[&str]) -> (Server, ChildStderr) {
+        let mut server = Server::spawn_logging_to(&[], &[&TLS_FLAGS, flags].concat(), |_| Stdio::piped());
+        let pipe = server.process.stderr.take().unwrap();
+        (server, pipe)
+    }
+
+    fn spawn_logging_to(files: &[(&str, &str)], flags: &[&str], log: fn(&Volume) -> Stdio) -> Server {
         let ca = Ca::new("first");
         let Issued { certificate, key } = ca.issue(HOST);
         let volume = Volume::new(&[&[("tls.crt", &*certificate), ("tls.key", &key)], files].concat());
@@ -73,7 +84,7 @@ impl Server {
             .current_dir(volume.path(""))
             .env("KUBECONFIG", volume.path("kubeconfig"))
             .env_remove("KUBERNETES_SERVICE_HOST")
-            .stderr(File::create(volume.path("log")).unwrap())
+            .stderr(log(&volume))
             .spawn()
             .unwrap();
         Server { volume, ca, process }
