@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use anyhow::{Context, ensure};
-use base64::prelude::{BASE64_STANDARD, Engine};
+use pem::{EncodeConfig, LineEnding, Pem};
 use rustls::pki_types::{CertificateDer, pem::PemObject};
 
 use crate::files::without_bom;
@@ -18,16 +18,10 @@ impl Bundle {
     }
 
     pub fn to_pem(&self) -> Vec<u8> {
-        let mut pem = String::new();
-        for der in self.iter() {
-            pem.push_str("-----BEGIN CERTIFICATE-----\n");
-            for line in der.chunks(48) {
-                BASE64_STANDARD.encode_string(line, &mut pem);
-                pem.push('\n');
-            }
-            pem.push_str("-----END CERTIFICATE-----\n");
-        }
-        pem.into_bytes()
+        let config = EncodeConfig::new().set_line_ending(LineEnding::LF);
+        // `encode_many` would put blank lines between them, and so differ from what older replicas write.
+        let encode = |der| pem::encode_config(&Pem::new("CERTIFICATE", der), config).into_bytes();
+        self.iter().flat_map(encode).collect()
     }
 
     /// Each certificate's DER.
@@ -65,5 +59,13 @@ mod tests {
         let saved = format!("\u{feff}{}", String::from_utf8(bundle.to_pem()).unwrap().replace('\n', "\r\n"));
         assert_eq!(Bundle::from_pem(saved.as_bytes()).unwrap(), bundle);
         assert!(Bundle::from_pem(b"").is_err());
+    }
+
+    #[test]
+    fn a_bundle_is_written_in_lines_of_64_with_nothing_between_certificates() {
+        let bundle: Bundle = [vec![0; 48], vec![0; 51]].into_iter().collect();
+        let (begin, line, end) = ("-----BEGIN CERTIFICATE-----", "A".repeat(64), "-----END CERTIFICATE-----");
+        let written = String::from_utf8(bundle.to_pem()).unwrap();
+        assert_eq!(written, format!("{begin}\n{line}\n{end}\n{begin}\n{line}\nAAAA\n{end}\n"));
     }
 }
