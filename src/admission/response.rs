@@ -1,10 +1,10 @@
 //! A decision as the JSON of an AdmissionReview's response.
 
-use base64::{Engine, prelude::BASE64_STANDARD};
+use k8s_openapi::ByteString;
 use serde::Serialize;
 
 use super::{
-    patch::{self, USUAL_BYTES},
+    patch,
     review::{API_VERSION, KIND, Review},
 };
 use crate::decide::{Decision, Level};
@@ -31,6 +31,10 @@ struct Response<'a> {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     warnings: Vec<String>,
     audit_annotations: AuditAnnotations,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    patch_type: Option<&'static str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    patch: Option<ByteString>,
 }
 
 #[derive(Serialize)]
@@ -59,22 +63,15 @@ pub(super) fn write(review: &Review, decision: &Decision) -> Vec<u8> {
         status,
         warnings: warnings(decision),
         audit_annotations: AuditAnnotations { reasons: reason_codes(decision) },
+        patch_type: edited.map(|_| "JSONPatch"),
+        patch: edited.map(|object| ByteString(to_json(&patch::build(object, &decision.edits)))),
     };
-    let mut json = Vec::with_capacity(USUAL_BYTES);
-    // These types have only string keys, and a Vec takes every write.
-    let _ = serde_json::to_writer(&mut json, &Envelope { api_version: API_VERSION, kind: KIND, response });
-    if let Some(object) = edited {
-        append_patch(&mut json, &patch::write(object, &decision.edits));
-    }
-    json
+    to_json(&Envelope { api_version: API_VERSION, kind: KIND, response })
 }
 
-/// The patch is most of the answer, and as Base64 needs no search for characters to escape.
-fn append_patch(json: &mut Vec<u8>, patch: &[u8]) {
-    json.truncate(json.len() - "}}".len());
-    json.extend_from_slice(br#","patchType":"JSONPatch","patch":""#);
-    json.extend_from_slice(BASE64_STANDARD.encode(patch).as_bytes());
-    json.extend_from_slice(br#""}}"#);
+fn to_json(value: &impl Serialize) -> Vec<u8> {
+    // Only a map with keys that are not strings could fail, and these types have none.
+    serde_json::to_vec(value).unwrap_or_default()
 }
 
 /// Where the API server would cut the reason's code off each, the words give way instead.
