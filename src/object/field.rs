@@ -3,34 +3,18 @@
 use std::fmt;
 
 use serde::{
-    Deserialize, Deserializer,
-    de::{IgnoredAny, MapAccess, Visitor},
+    Deserializer,
+    de::{MapAccess, Visitor},
 };
 
 use super::{Json, Text};
 
-/// How far from an object's end a field is looked for before the whole object is read.
-const TAIL_BYTES: usize = 256;
-
 pub(super) fn descend<'a, K: AsRef<str>>(json: Json<'a>, path: &[K]) -> Option<Json<'a>> {
-    path.iter().try_fold(json, |json, key| {
-        let (json, key) = (json.get(), key.as_ref());
-        near_the_end(json, key).or_else(|| from_the_start(json, key))
-    })
-}
-
-/// A workload's history limit comes after its pod template, which this spares reading a second time.
-fn near_the_end<'a>(json: &'a str, key: &str) -> Option<Json<'a>> {
-    let from = json.floor_char_boundary(json.len().saturating_sub(TAIL_BYTES));
-    let member = [",\"", key, "\":"].concat();
-    let rest = &json[from + json[from..].rfind(&member)? + member.len()..];
-    // Only a member of the outermost object is followed by exactly what closes that one.
-    serde_json::from_str::<IgnoredAny>(&format!("{{\"\":{rest}")).ok()?;
-    Deserialize::deserialize(&mut serde_json::Deserializer::from_str(rest)).ok()
+    path.iter().try_fold(json, |json, key| field(json.get(), key.as_ref()))
 }
 
 /// It stops at the field, which the parser takes for an error.
-fn from_the_start<'a>(json: &'a str, key: &str) -> Option<Json<'a>> {
+fn field<'a>(json: &'a str, key: &str) -> Option<Json<'a>> {
     let mut found = None;
     let _ = serde_json::Deserializer::from_str(json).deserialize_map(Field { key, found: &mut found });
     found

@@ -8,8 +8,8 @@ use serde::{
 };
 use serde_json::value::RawValue;
 
-/// The name under which serde_json hands over a value's text. Its own `RawValue` then reads that text a
-/// second time, and refuses it if any map in it starts with this name, which the API server allows.
+/// The name under which serde_json hands over a value's text. Its public `RawValue` cannot stand in: it
+/// refuses a value in which any map starts with this name, and the API server accepts such an object.
 const RAW_VALUE: &str = "$serde_json::private::RawValue";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -58,5 +58,13 @@ mod tests {
             assert_eq!(serde_json::from_str::<Json>(&format!(" {text} ")).unwrap().get(), text);
         }
         assert!(serde_json::from_str::<Json>(r#"{"a":}"#).is_err());
+    }
+
+    /// When this fails, `Json` can become a plain `&RawValue`.
+    #[test]
+    fn the_public_raw_value_still_refuses_a_valid_object() {
+        let odd = format!(r#"{{"a":{{"{RAW_VALUE}":"1"}}}}"#);
+        assert!(serde_json::from_str::<IgnoredAny>(&odd).is_ok());
+        assert!(serde_json::from_str::<&RawValue>(&odd).is_err());
     }
 }
