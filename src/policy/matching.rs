@@ -2,7 +2,8 @@
 
 use std::{collections::BTreeMap, str::FromStr};
 
-use serde::{Deserialize, Deserializer, Serialize, de::Error};
+use kube::core::{self as kube_core, SelectorExt};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error};
 use wildmatch::WildMatch;
 
 use super::words::keywords;
@@ -98,9 +99,16 @@ impl Glob {
 }
 
 /// A Kubernetes label selector, with `matchLabels` turned into expressions.
-#[derive(Debug, Default, PartialEq, Deserialize, Serialize)]
+#[derive(Debug, Default, PartialEq, Deserialize)]
 #[serde(try_from = "WrittenSelector")]
-pub struct Selector(pub Vec<Expression>);
+pub struct Selector(pub Vec<Expression>, kube_core::Selector);
+
+/// Stored rule digests rest on the expressions as written, and kube's selector has another JSON.
+impl Serialize for Selector {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.0.serialize(serializer)
+    }
+}
 
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields, default)]
@@ -120,6 +128,19 @@ pub struct Expression {
 
 keywords!(#[derive(Serialize)] Operator { In = "In", NotIn = "NotIn", Exists = "Exists", DoesNotExist = "DoesNotExist" });
 
+impl From<&Expression> for kube_core::Expression {
+    fn from(Expression { key, operator, values }: &Expression) -> Self {
+        let key = key.as_str().to_owned();
+        let values = values.iter().map(|value| value.as_str().to_owned()).collect();
+        match operator {
+            Operator::In => Self::In(key, values),
+            Operator::NotIn => Self::NotIn(key, values),
+            Operator::Exists => Self::Exists(key),
+            Operator::DoesNotExist => Self::DoesNotExist(key),
+        }
+    }
+}
+
 impl TryFrom<WrittenSelector> for Selector {
     type Error = Invalid;
 
@@ -138,7 +159,8 @@ impl TryFrom<WrittenSelector> for Selector {
                 return Err(Invalid(format!("in the expression for {key}: {cause}")));
             }
         }
-        Ok(Self(expressions))
+        let selector = expressions.iter().map(kube_core::Expression::from).collect();
+        Ok(Self(expressions, selector))
     }
 }
 
@@ -148,15 +170,42 @@ impl Selector {
     }
 
     fn matches(&self, labels: &Map) -> bool {
-        self.0.iter().all(|Expression { key, operator, values }| {
-            let value = labels.get(key.as_str());
-            let is_listed = || values.iter().any(|listed| Some(listed.as_str()) == value);
-            match operator {
-                Operator::In => is_listed(),
-                Operator::NotIn => !is_listed(),
-                Operator::Exists => value.is_some(),
-                Operator::DoesNotExist => value.is_none(),
-            }
-        })
+        // kube wants an owned map, and an object can have a megabyte of labels, so only those named are copied.
+        let keys = self.0.iter().map(|expression| expression.key.as_str());
+        let named = keys.filter_map(|key| Some((key.to_owned(), labels.get(key)?.to_owned())));
+        self.1.matches(&named.collect())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{from_value, json};
+
+    use super::*;
+
+    #[test]
+    fn each_operator_selects_as_in_kubernetes() {
+        let labels = [r#"{"env":"dev"}"#, r#"{"env":"prod"}"#, r#"{"other":"dev"}"#];
+        for (operator, values, selected) in [
+            ("In", json!(["dev"]), [true, false, false]),
+            ("NotIn", json!(["dev"]), [false, true, true]),
+            ("Exists", json!([]), [true, true, false]),
+            ("DoesNotExist", json!([]), [false, false, true]),
+        ] {
+            let expression = json!({"key": "env", "operator": operator, "values": values});
+            let selector: Selector = from_value(json!({"matchExpressions": [expression]})).unwrap();
+            let matches = |labels| selector.matches(&serde_json::from_str(labels).unwrap());
+            assert_eq!(labels.map(matches), selected, "{operator}");
+        }
+    }
+
+    #[test]
+    fn the_json_for_a_digest_is_the_expressions_in_their_written_order() {
+        let expression = json!({"key": "a", "operator": "NotIn", "values": ["z", "y"]});
+        let written = json!({"matchExpressions": [expression], "matchLabels": {"b": "x"}});
+        assert_eq!(
+            serde_json::to_string(&from_value::<Selector>(written).unwrap()).unwrap(),
+            r#"[{"key":"b","operator":"In","values":["x"]},{"key":"a","operator":"NotIn","values":["z","y"]}]"#
+        );
     }
 }
