@@ -2,11 +2,12 @@
 
 use std::{borrow::Cow, collections::HashSet};
 
+use kube::api::ListParams;
 use serde::Deserialize;
 
 use super::{
     Failure, Remote,
-    remote::{JSON, METADATA_LIST, collection_path, encode},
+    remote::{JSON, METADATA_LIST, collection},
 };
 use crate::{
     kinds::Kind,
@@ -15,7 +16,7 @@ use crate::{
 
 /// The first page shows how large the objects are, and later ones are sized to about this.
 const PAGE_BYTES: usize = 2 << 20;
-const FIRST_PAGE: usize = 100;
+const FIRST_PAGE: u32 = 100;
 const LARGEST_PAGE: usize = 2500;
 const MOST_RESTARTS: usize = 3;
 
@@ -50,19 +51,20 @@ impl Remote {
         query: Query<'_>,
         mut each: impl FnMut(&Object, &str),
     ) -> Result<(), Failure> {
-        let mut path = collection_path(kind, query.namespace) + "?";
-        for (key, selector) in [("labelSelector", query.labels), ("fieldSelector", query.fields)] {
-            path.extend(selector.map(|selector| format!("{key}={}&", encode(selector))));
-        }
-        let (mut limit, mut token, mut restarts) = (FIRST_PAGE, String::new(), 0);
-        let mut seen = HashSet::new();
+        let collection = collection(kind, query.namespace);
+        let accept = if query.whole { JSON } else { METADATA_LIST };
+        let mut params = ListParams {
+            label_selector: query.labels.map(Into::into),
+            field_selector: query.fields.map(Into::into),
+            limit: Some(FIRST_PAGE),
+            ..ListParams::default()
+        };
+        let (mut seen, mut restarts) = (HashSet::new(), 0);
         loop {
-            let from = if token.is_empty() { String::new() } else { format!("&continue={}", encode(&token)) };
-            let accept = if query.whole { JSON } else { METADATA_LIST };
-            let body = match self.read(&format!("{path}limit={limit}{from}"), accept).await {
+            let body = match self.read(&collection.list(&params)?.uri().to_string(), accept).await {
                 // The snapshot has expired. The API server offers a token to go on in a newer one.
                 Err(Failure::Refused(status)) if status.code == 410 && restarts < MOST_RESTARTS => {
-                    token = status.metadata.and_then(|offer| offer.continue_).unwrap_or_default();
+                    params.continue_token = status.metadata.and_then(|offer| offer.continue_);
                     restarts += 1;
                     continue;
                 }
@@ -83,8 +85,8 @@ impl Remote {
             if page.metadata.next.is_empty() {
                 return Ok(());
             }
-            token = page.metadata.next.into_owned();
-            limit = (PAGE_BYTES * items.len() / body.len()).clamp(10, LARGEST_PAGE);
+            params.continue_token = Some(page.metadata.next.into_owned());
+            params.limit = Some((PAGE_BYTES * items.len() / body.len()).clamp(10, LARGEST_PAGE) as u32);
         }
     }
 }

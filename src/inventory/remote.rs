@@ -1,15 +1,20 @@
 //! Calls to the API server, each with a deadline, and failures in words for the person at the terminal.
 
-use std::{error::Error, fmt::Write, time::Duration};
+use std::{error::Error, time::Duration};
 
-use http::{Method, header};
-use kube::{Client, core::Status};
+use http::header;
+use kube::{
+    Client, Resource,
+    api::{DeleteParams, DynamicObject, GetParams, Patch, PatchParams, Preconditions},
+    core::{Request, Status, request},
+};
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep, timeout};
 
 use crate::{kinds::Kind, values::quoted};
 
 pub(super) const JSON: &str = "application/json";
+// Unlike kube's own, these two fall back to whole objects, which is all that some aggregated APIs serve.
 pub(super) const METADATA: &str =
     "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
 pub(super) const METADATA_LIST: &str =
@@ -64,6 +69,12 @@ impl From<serde_json::Error> for Failure {
     }
 }
 
+impl From<request::Error> for Failure {
+    fn from(error: request::Error) -> Self {
+        Self::Other(error.to_string())
+    }
+}
+
 impl Remote {
     pub async fn get(&self, kind: &Kind, namespace: Option<&str>, name: &str) -> Result<String, Failure> {
         self.read(&object_path(kind, namespace, name)?, JSON).await
@@ -76,9 +87,10 @@ impl Remote {
         patch: &Value,
         is_dry_run: bool,
     ) -> Result<Reply, Failure> {
-        let dry_run = if is_dry_run { "&dryRun=All" } else { "" };
-        let path = format!("{}?fieldManager=ownerstamp{dry_run}", object_path(kind, namespace, name)?);
-        self.call(Method::PATCH, &path, JSON, Some(("application/merge-patch+json", patch))).await
+        let field_manager = Some("ownerstamp".into());
+        let params = PatchParams { dry_run: is_dry_run, field_manager, ..PatchParams::default() };
+        let request = collection(kind, namespace).patch(name, &params, &Patch::Merge(patch));
+        self.call(request.map_err(|error| naming(name, error))?).await
     }
 
     /// Deletes this very object and keeps its dependents. No command deletes in any other way.
@@ -87,31 +99,19 @@ impl Remote {
         (kind, namespace, name): (&Kind, Option<&str>, &str),
         uid: &str,
     ) -> Result<Reply, Failure> {
-        let options = json!({"propagationPolicy": "Orphan", "preconditions": {"uid": uid}});
-        self.call(Method::DELETE, &object_path(kind, namespace, name)?, JSON, Some((JSON, &options))).await
+        let only_this = Preconditions { uid: Some(uid.into()), resource_version: None };
+        let request =
+            collection(kind, namespace).delete(name, &DeleteParams::orphan().preconditions(only_this));
+        self.call(request.map_err(|error| naming(name, error))?).await
     }
 
     pub(super) async fn read(&self, path: &str, accept: &str) -> Result<String, Failure> {
-        Ok(self.call(Method::GET, path, accept, None).await?.body)
+        let request = http::Request::get(path).header(header::ACCEPT, accept).body(Vec::new());
+        Ok(self.call(request.map_err(request::Error::BuildRequest)?).await?.body)
     }
 
-    async fn call(
-        &self,
-        method: Method,
-        path: &str,
-        accept: &str,
-        body: Option<(&str, &Value)>,
-    ) -> Result<Reply, Failure> {
-        self.ask(async || {
-            let mut request =
-                http::Request::builder().method(&method).uri(path).header(header::ACCEPT, accept);
-            if let Some((content_type, _)) = body {
-                request = request.header(header::CONTENT_TYPE, content_type);
-            }
-            let bytes = body.map(|(_, body)| body.to_string().into_bytes()).unwrap_or_default();
-            self.exchange(request, bytes).await
-        })
-        .await
+    async fn call(&self, request: http::Request<Vec<u8>>) -> Result<Reply, Failure> {
+        self.ask(async || self.exchange(request.clone()).await).await
     }
 
     /// Makes a call, and again while the API server is busy.
@@ -134,9 +134,9 @@ impl Remote {
         self.within_deadline(call()).await
     }
 
-    async fn exchange(&self, request: http::request::Builder, body: Vec<u8>) -> kube::Result<Reply> {
-        let request = request.body(body.into()).map_err(kube::Error::HttpError)?;
-        let (head, body) = self.client.send(request).await?.into_parts();
+    /// `Client::request` would drop the headers that carry warnings and `Retry-After`.
+    async fn exchange(&self, request: http::Request<Vec<u8>>) -> kube::Result<Reply> {
+        let (head, body) = self.client.send(request.map(Into::into)).await?.into_parts();
         let body = String::from_utf8(body.collect_bytes().await?.into()).map_err(kube::Error::FromUtf8)?;
         if !head.status.is_success() {
             let mut status: Status = serde_json::from_str(&body).unwrap_or_default();
@@ -195,26 +195,21 @@ impl Remote {
     }
 }
 
-pub(super) fn collection_path(kind: &Kind, namespace: Option<&str>) -> String {
-    let root = if kind.group.is_empty() { "api" } else { "apis" };
-    let place = namespace.filter(|_| kind.namespaced).map(|name| format!("namespaces/{}/", encode(name)));
-    format!("/{root}/{}/{}{}", kind.api_version(), place.unwrap_or_default(), kind.plural)
+pub(super) fn collection(kind: &Kind, namespace: Option<&str>) -> Request {
+    Request::new(DynamicObject::url_path(&kind.api_resource(), namespace.filter(|_| kind.namespaced)))
 }
 
 pub(super) fn object_path(kind: &Kind, namespace: Option<&str>, name: &str) -> Result<String, Failure> {
-    // These would address a collection or a subresource.
-    if matches!(name, "" | "." | "..") || name.contains('/') {
-        return Err(Failure::Other(format!("{} is not an object's name", quoted(name))));
-    }
-    Ok(format!("{}/{}", collection_path(kind, namespace), encode(name)))
+    let request = collection(kind, namespace).get(name, &GetParams::default());
+    Ok(request.map_err(|error| naming(name, error))?.uri().to_string())
 }
 
-pub(super) fn encode(text: &str) -> String {
-    text.bytes().fold(String::new(), |mut encoded, byte| {
-        let is_plain = byte.is_ascii_alphanumeric() || b"-._".contains(&byte);
-        let _ = if is_plain { encoded.write_char(byte.into()) } else { write!(encoded, "%{byte:02X}") };
-        encoded
-    })
+/// kube refuses a name that would address a collection or a subresource, but does not say which name it was.
+fn naming(name: &str, error: request::Error) -> Failure {
+    match error {
+        request::Error::Validation(_) => Failure::Other(format!("{} is not an object's name", quoted(name))),
+        error => error.into(),
+    }
 }
 
 #[cfg(test)]
