@@ -1,12 +1,15 @@
 //! Accepts connections and speaks HTTP/1.1 on them, with a bound on everything that a client can hold.
 
-use std::{convert::Infallible, io, net::SocketAddr, sync::Arc, time::Duration};
+use std::{io, net::SocketAddr, sync::Arc, time::Duration};
 
 use anyhow::Context;
-use axum::{body::Body, extract::Request, response::Response};
-use futures::{FutureExt, future::BoxFuture};
-use hyper::{server::conn::http1, service::service_fn};
-use hyper_util::rt::TokioIo;
+use axum::Router;
+use futures::TryFutureExt;
+use hyper::{
+    server::conn::http1,
+    service::{Service, service_fn},
+};
+use hyper_util::{rt::TokioIo, service::TowerToHyperService};
 use tokio::{
     io::{AsyncRead, AsyncWrite, BufReader},
     net::{TcpListener, TcpSocket, TcpStream},
@@ -33,8 +36,6 @@ const CLOSING_IDLE_TIMEOUT: Duration = Duration::from_secs(1);
 /// The longest timeout of the chart's webhooks.
 const CLOSING_TIMEOUT: Duration = Duration::from_secs(10);
 
-pub type Handler = Arc<dyn Fn(Request) -> BoxFuture<'static, Response> + Send + Sync>;
-
 pub struct Listener {
     socket: TcpListener,
     connections: Arc<Connections>,
@@ -58,12 +59,12 @@ impl Listener {
     }
 
     /// Serves until `stop`, then finishes the requests under way.
-    pub async fn serve(self, handler: Handler, stop: CancellationToken) {
+    pub async fn serve(self, router: Router, stop: CancellationToken) {
         let mut sweep = interval(SWEEP_PERIOD);
         loop {
             tokio::select! {
                 accepted = self.socket.accept() => match accepted {
-                    Ok((stream, peer)) => self.admit(stream, peer, handler.clone()),
+                    Ok((stream, peer)) => self.admit(stream, peer, router.clone()),
                     Err(cause) => {
                         // Most likely the process is out of file descriptors.
                         warn!(%cause, "cannot accept a connection");
@@ -92,7 +93,7 @@ impl Listener {
         self.metrics.refused("too-many-connections");
     }
 
-    fn admit(&self, mut stream: TcpStream, peer: SocketAddr, handler: Handler) {
+    fn admit(&self, mut stream: TcpStream, peer: SocketAddr, router: Router) {
         if self.connections.is_full() {
             self.evict();
         }
@@ -100,10 +101,10 @@ impl Listener {
         let (tls, metrics) = (self.tls.clone(), self.metrics.clone());
         self.connections.spawn(|activity| async move {
             match tls {
-                None => speak_http(&mut stream, handler, &activity).await,
+                None => speak_http(&mut stream, router, &activity).await,
                 Some(tls) => match tls.accept(BufReader::with_capacity(SOCKET_READ_BYTES, &mut stream)).await
                 {
-                    Ok(secured) => speak_http(secured, handler, &activity).await,
+                    Ok(secured) => speak_http(secured, router, &activity).await,
                     Err(refusal) => {
                         metrics.refused(refusal.cause());
                         debug!(%peer, cause = %refusal, "connection refused");
@@ -124,13 +125,11 @@ fn listen(address: SocketAddr) -> io::Result<TcpListener> {
     socket.listen(BACKLOG)
 }
 
-async fn speak_http(stream: impl AsyncRead + AsyncWrite + Unpin, handler: Handler, activity: &Activity) {
-    let service = service_fn(|request: Request<_>| {
+async fn speak_http(stream: impl AsyncRead + AsyncWrite + Unpin, router: Router, activity: &Activity) {
+    let router = TowerToHyperService::new(router);
+    let service = service_fn(|request| {
         activity.request_started();
-        handler(request.map(Body::new)).map(|answer| {
-            activity.request_ended(answer.status().is_success());
-            Ok::<_, Infallible>(answer)
-        })
+        router.call(request).inspect_ok(|answer| activity.request_ended(answer.status().is_success()))
     });
     let mut http = http1::Builder::new();
     http.max_buf_size(MAX_BUFFER_BYTES).header_read_timeout(None).auto_date_header(false);

@@ -117,7 +117,7 @@ impl Server {
         info!(version, listen = %webhook.address()?, admin = %admin.address()?, "listening");
         tasks::spawn(
             "admin listener",
-            admin.serve(admin::handler(readiness.clone(), metrics.clone()), CancellationToken::new()),
+            admin.serve(admin::router(readiness.clone(), metrics.clone()), CancellationToken::new()),
         );
 
         let mut anchors = None;
@@ -140,8 +140,8 @@ impl Server {
 
         let reviewer = Reviewer::new(policy, settings, anchors, metrics.clone());
         let accepting = CancellationToken::new();
-        let handler = routes::handler(reviewer, readiness.clone(), metrics);
-        let serving = webhook.serve(handler, accepting.clone());
+        let router = routes::router(reviewer, readiness.clone(), metrics);
+        let serving = webhook.serve(router, accepting.clone());
         let (close, closed) = oneshot::channel();
         tasks::spawn("webhook listener", async move {
             serving.await;

@@ -6,19 +6,19 @@ use std::{
 };
 
 use axum::{
-    extract::Request,
+    Router,
+    extract::{Request, State},
+    middleware::map_response_with_state,
     response::{IntoResponse, Response},
+    routing::post,
 };
 use http::{
-    HeaderValue, Method, StatusCode,
-    header::{ALLOW, CONNECTION, CONTENT_TYPE},
+    HeaderValue, StatusCode,
+    header::{CONNECTION, CONTENT_TYPE},
 };
 use tracing::debug;
 
-use super::{
-    body::{BodyError, Budget},
-    listener::Handler,
-};
+use super::body::{BodyError, Budget};
 use crate::{
     admission::{BadReview, Endpoint, Reviewer},
     metrics::Metrics,
@@ -32,7 +32,6 @@ const MAX_TIMEOUT: Duration = Duration::from_secs(30);
 struct Webhook {
     reviewer: Reviewer,
     budget: Budget,
-    readiness: Arc<Readiness>,
     metrics: Arc<Metrics>,
 }
 
@@ -48,39 +47,51 @@ enum Refusal {
     Review(BadReview),
 }
 
-/// No `Router`: it allocates a dozen times to tell three paths apart.
-pub fn handler(reviewer: Reviewer, readiness: Arc<Readiness>, metrics: Arc<Metrics>) -> Handler {
-    let webhook = Arc::new(Webhook { reviewer, budget: Budget::default(), readiness, metrics });
-    Arc::new(move |request| Box::pin(Arc::clone(&webhook).answer(request)))
+pub fn router(reviewer: Reviewer, readiness: Arc<Readiness>, metrics: Arc<Metrics>) -> Router {
+    Router::new()
+        .route("/mutate", post(mutate))
+        .route("/validate", post(validate))
+        .method_not_allowed_fallback(wrong_method)
+        .fallback(wrong_path)
+        .layer(map_response_with_state(readiness, close_while_draining))
+        .with_state(Arc::new(Webhook { reviewer, budget: Budget::default(), metrics }))
+}
+
+async fn mutate(State(webhook): State<Arc<Webhook>>, request: Request) -> Response {
+    webhook.answer(Endpoint::Mutate, request).await
+}
+
+async fn validate(State(webhook): State<Arc<Webhook>>, request: Request) -> Response {
+    webhook.answer(Endpoint::Validate, request).await
+}
+
+async fn wrong_method(State(webhook): State<Arc<Webhook>>) -> Response {
+    webhook.refuse(&Refusal::Method)
+}
+
+async fn wrong_path(State(webhook): State<Arc<Webhook>>) -> Response {
+    webhook.refuse(&Refusal::Path)
+}
+
+/// Kept-alive connections outlast the Service's endpoints, so a leaving pod has to end them itself.
+async fn close_while_draining(State(readiness): State<Arc<Readiness>>, mut response: Response) -> Response {
+    if readiness.draining().is_cancelled() {
+        response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
+    }
+    response
 }
 
 impl Webhook {
-    async fn answer(self: Arc<Self>, request: Request) -> Response {
-        let mut response = match self.review(request).await {
+    async fn answer(&self, endpoint: Endpoint, request: Request) -> Response {
+        match self.review(endpoint, request).await {
             Ok(json) => {
-                let mut response = Response::new(json.into());
-                response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
-                response
+                ([(CONTENT_TYPE, HeaderValue::from_static("application/json"))], json).into_response()
             }
             Err(refusal) => self.refuse(&refusal),
-        };
-        // Kept-alive connections outlast the Service's endpoints, so a leaving pod has to end them itself.
-        if self.readiness.draining().is_cancelled() {
-            response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
         }
-        response
     }
 
-    async fn review(&self, request: Request) -> Result<Vec<u8>, Refusal> {
-        let endpoint = match request.uri().path() {
-            "/mutate" => Endpoint::Mutate,
-            "/mutate/undeclared" => Endpoint::MutateUndeclared,
-            "/validate" => Endpoint::Validate,
-            _ => return Err(Refusal::Path),
-        };
-        if request.method() != Method::POST {
-            return Err(Refusal::Method);
-        }
+    async fn review(&self, endpoint: Endpoint, request: Request) -> Result<Vec<u8>, Refusal> {
         let (started, timeout) = (Instant::now(), timeout(request.uri().query()));
         let body = self.budget.read(request.into_body()).await?;
         let left = timeout.saturating_sub(started.elapsed());
@@ -103,8 +114,7 @@ impl Webhook {
         self.metrics.refused(cause);
         // The message may quote the body, so only the caller gets it.
         debug!(cause, "request refused");
-        let allow = matches!(refusal, Refusal::Method).then_some([(ALLOW, "POST")]);
-        (status, allow, format!("ownerstamp: {refusal}\n")).into_response()
+        (status, format!("ownerstamp: {refusal}\n")).into_response()
     }
 }
 
@@ -118,7 +128,79 @@ fn timeout(query: Option<&str>) -> Duration {
 
 #[cfg(test)]
 mod tests {
+    use http::header::ALLOW;
+    use serde_json::{Value, json};
+    use tokio::sync::watch;
+    use tower::ServiceExt;
+
     use super::*;
+
+    #[derive(Default)]
+    struct Fixture {
+        readiness: Arc<Readiness>,
+        metrics: Arc<Metrics>,
+    }
+
+    impl Fixture {
+        async fn send(&self, method: &str, path: &str, body: String) -> Response {
+            let policy = watch::channel(Arc::default()).1;
+            let reviewer = Reviewer::new(policy, Arc::default(), None, self.metrics.clone());
+            let request = Request::builder().method(method).uri(path).body(body).unwrap();
+            router(reviewer, self.readiness.clone(), self.metrics.clone()).oneshot(request).await.unwrap()
+        }
+    }
+
+    fn deployment_review() -> String {
+        let request = json!({
+            "uid": "review-1",
+            "kind": {"group": "apps", "version": "v1", "kind": "Deployment"},
+            "namespace": "shop",
+            "operation": "CREATE",
+            "object": {"metadata": {"name": "web"}, "spec": {"revisionHistoryLimit": 10}},
+        });
+        json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": request})
+            .to_string()
+    }
+
+    #[tokio::test]
+    async fn both_paths_answer_a_review_and_only_mutate_patches() {
+        for (path, patches) in [("/mutate?timeout=3s", true), ("/validate", false)] {
+            let answer = Fixture::default().send("POST", path, deployment_review()).await;
+            assert_eq!(answer.status(), StatusCode::OK);
+            assert_eq!(answer.headers()[CONTENT_TYPE], "application/json");
+            let body = axum::body::to_bytes(answer.into_body(), usize::MAX).await.unwrap();
+            let response = &serde_json::from_slice::<Value>(&body).unwrap()["response"];
+            assert_eq!((&response["uid"], &response["allowed"]), (&json!("review-1"), &json!(true)));
+            assert_eq!(["patch", "patchType"].map(|key| response.get(key).is_some()), [patches; 2], "{path}");
+        }
+    }
+
+    #[tokio::test]
+    async fn anything_else_is_refused_and_counted_by_its_cause() {
+        for (method, path, status, cause) in [
+            ("POST", "/mutate/more", 404, "path"),
+            ("GET", "/validate", 405, "method"),
+            ("POST", "/mutate", 400, "bad-review"),
+        ] {
+            let fixture = Fixture::default();
+            let answer = fixture.send(method, path, "{}".into()).await;
+            assert_eq!(answer.status(), status);
+            assert_eq!(answer.headers().get(ALLOW).is_some_and(|allow| allow == "POST"), status == 405);
+            assert!(fixture.metrics.render().contains(&format!("{{cause=\"{cause}\"}} 1")), "{cause}");
+        }
+    }
+
+    #[tokio::test]
+    async fn every_answer_closes_its_connection_while_draining_and_none_before() {
+        let fixture = Fixture::default();
+        for is_draining in [false, true] {
+            for (method, path) in [("POST", "/mutate"), ("GET", "/mutate"), ("POST", "/other")] {
+                let answer = fixture.send(method, path, deployment_review()).await;
+                assert_eq!(answer.headers().contains_key(CONNECTION), is_draining, "{method} {path}");
+            }
+            fixture.readiness.drain();
+        }
+    }
 
     #[test]
     fn the_timeout_is_the_callers_within_what_an_api_server_allows() {
