@@ -5,6 +5,7 @@ pub mod anchor;
 pub mod certs;
 pub mod cli;
 pub mod cluster;
+pub mod controller;
 pub mod decide;
 mod files;
 pub mod inventory;

@@ -20,6 +20,8 @@ pub struct Metrics {
     refused: Family<Labels<1>, Counter>,
     anchors: Family<Labels<1>, Gauge>,
     anchors_deleted: Counter,
+    collected: Family<Labels<1>, Counter>,
+    kept: Family<Labels<1>, Counter>,
     certificate_expiry: Family<Labels<1>, Gauge>,
     policy_reloads: Family<Labels<1>, Counter>,
     policy_valid: Gauge,
@@ -42,6 +44,8 @@ impl Default for Metrics {
             refused: add(all, "requests_refused", "Requests and connections turned away", Family::default()),
             anchors: add(all, "anchors", "Anchors and ClusterAnchors in the cluster", Family::default()),
             anchors_deleted: add(all, "anchors_deleted", "Anchors this replica deleted", Counter::default()),
+            collected: add(all, "collected", "Deletes that the last check allowed", Family::default()),
+            kept: add(all, "kept", "Deletes that the last check refused, at each try", Family::default()),
             certificate_expiry: add(
                 all,
                 "certificate_expiry_timestamp_seconds",
@@ -80,6 +84,24 @@ impl Metrics {
 
     pub fn anchor_deleted(&self) {
         self.anchors_deleted.inc();
+    }
+
+    /// Starts the last check's counters at 0, so that a rate sees the first of each.
+    pub fn expect_last_checks(
+        &self,
+        triggers: impl IntoIterator<Item = &'static str>,
+        reasons: impl IntoIterator<Item = &'static str>,
+    ) {
+        triggers.into_iter().for_each(|trigger| drop(self.collected.get_or_create(&[("trigger", trigger)])));
+        reasons.into_iter().for_each(|reason| drop(self.kept.get_or_create(&[("reason", reason)])));
+    }
+
+    pub fn collected(&self, trigger: &'static str) {
+        self.collected.get_or_create(&[("trigger", trigger)]).inc();
+    }
+
+    pub fn kept(&self, reason: &'static str) {
+        self.kept.get_or_create(&[("reason", reason)]).inc();
     }
 
     pub fn set_certificate_expiry(&self, certificate: &'static str, unix_seconds: i64) {

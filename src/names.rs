@@ -5,6 +5,8 @@ pub const PREFIX: &str = "ownerstamp.io/";
 
 /// The chart gives this name to its webhook configurations, its ConfigMap and its Deployment.
 pub const INSTALLATION: &str = "ownerstamp";
+/// The webhook configuration of the last check, which outlives the release.
+pub const LAST_CHECK: &str = "ownerstamp-last-check";
 
 // Annotations that users write.
 pub const DELETE_WITH: &str = "ownerstamp.io/delete-with";
@@ -20,6 +22,8 @@ pub const DECLARATIONS: [&str; 6] =
 // Annotations that ownerstamp writes.
 pub const STAMPED: &str = "ownerstamp.io/stamped";
 pub const CREATOR: &str = "ownerstamp.io/creator";
+pub const PRUNE_CONFIRMED: &str = "ownerstamp.io/prune-confirmed";
+pub const STAMPS: [&str; 3] = [STAMPED, CREATOR, PRUNE_CONFIRMED];
 
 // Labels that ownerstamp writes.
 pub const MANAGED: &str = "ownerstamp.io/managed";
@@ -31,6 +35,9 @@ pub const LABELS: [&str; 5] = [MANAGED, APP, CREATED_BY, OWNER_KIND, OWNER_NAME]
 
 /// An Anchor has one label under this prefix for each owner, so that an owner's Anchors can be listed.
 pub const ANCHOR_OWNER_PREFIX: &str = "owner.ownerstamp.io/";
+
+/// On a tombstone: when its Anchor began Leaving, which tells one attempt to delete that Anchor from the next.
+pub const LEFT_AT: &str = "ownerstamp.io/left-at";
 
 /// Holds an Anchor while `release` makes sure that nothing references it.
 pub const RELEASE_FINALIZER: &str = "ownerstamp.io/release";

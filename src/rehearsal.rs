@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::{
     admission,
-    decide::{self, Decision, Facts, Operation, Request, User},
+    decide::{self, Decide, Decision, Edits, Facts, Note, Operation, Request, User},
     kinds::Kind,
     object::Object,
     policy::Policy,
@@ -26,29 +26,46 @@ impl Rehearsal<'_> {
         decide::assuming(facts, |facts| decide::mutate(&request, self.policy, self.settings, facts))
     }
 
-    /// Adds what the validating hook would say if `value` were created with the decision's stamps.
+    /// Why the last check would keep this stored, tied object whatever became of its owners, if so.
+    pub fn unwanted_tie(&self, object: &Object, facts: &mut Facts) -> Option<Note> {
+        let request = self.request(object, Some(object));
+        decide::assuming(facts, |facts| decide::unwanted_tie(&request, self.policy, self.settings, facts))
+            .notes
+            .pop()
+    }
+
+    /// What the validating hook would say, if it were called at all, of a create that got this decision.
     /// `object` is the view of `value` that was decided on.
     pub fn validate(
         &self,
+        value: impl FnOnce() -> serde_json::Result<Value>,
+        object: &Object,
+        decision: &Decision,
+        facts: &mut Facts,
+    ) -> anyhow::Result<Vec<Note>> {
+        if decision.is_denied() || !self.policy.can_deny_writes() {
+            return Ok(Vec::new());
+        }
+        let mut notes = self.check(decide::validate, value()?, object, &decision.edits, facts)?;
+        notes.retain(|note| !decision.notes.contains(note));
+        Ok(notes)
+    }
+
+    /// What `decide` says of a create of `value` with these edits.
+    pub fn check(
+        &self,
+        decide: Decide,
         mut value: Value,
         object: &Object,
-        decision: &mut Decision,
+        edits: &Edits,
         facts: &mut Facts,
-    ) -> anyhow::Result<()> {
-        if decision.is_denied() {
-            return Ok(());
-        }
-        admission::apply(&mut value, object, &decision.edits)?;
+    ) -> anyhow::Result<Vec<Note>> {
+        admission::apply(&mut value, object, edits)?;
         self.fill_default(&mut value);
         let json = value.to_string();
         let stamped = Object::parse(&json)?;
         let request = self.request(&stamped, None);
-        let mut notes =
-            decide::assuming(facts, |facts| decide::validate(&request, self.policy, self.settings, facts))
-                .notes;
-        notes.retain(|note| !decision.notes.contains(note));
-        decision.notes.extend(notes);
-        Ok(())
+        Ok(decide::assuming(facts, |facts| decide(&request, self.policy, self.settings, facts)).notes)
     }
 
     /// The API server does this before it calls a webhook.
@@ -64,6 +81,13 @@ impl Rehearsal<'_> {
 
     fn request<'a>(&'a self, object: &'a Object, old: Option<&'a Object>) -> Request<'a> {
         let operation = old.map_or(Operation::Create, |old| Operation::Update { old });
-        Request { kind: self.kind, namespace: self.namespace, operation, object, user: self.user }
+        Request {
+            kind: self.kind,
+            namespace: self.namespace,
+            operation,
+            object,
+            user: self.user,
+            manager: None,
+        }
     }
 }

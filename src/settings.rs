@@ -1,10 +1,15 @@
 //! What an installation fixes, as opposed to the policy, which can be reloaded.
 
-use crate::kinds::{Kind, KindName};
+use crate::{
+    kinds::{Kind, KindName},
+    values::Delay,
+};
 
 const SYSTEM_NAMESPACES: [&str; 3] = ["kube-system", "kube-public", "kube-node-lease"];
 const DEFAULT_NAMESPACE: &str = "ownerstamp";
 const DEFAULT_MAX_ANCHORS: usize = 20_000;
+/// Well above the 1,000 s that the garbage collector waits at most between two tries.
+const DEFAULT_TOMBSTONE_LIFETIME: Delay = Delay(3600);
 
 #[derive(Debug, Clone, clap::Args)]
 pub struct Settings {
@@ -23,6 +28,10 @@ pub struct Settings {
     /// The most Anchors that one namespace can hold
     #[arg(long, value_name = "N", default_value_t = DEFAULT_MAX_ANCHORS)]
     pub max_anchors: usize,
+
+    /// How long a tombstone stays after the last check has last needed it
+    #[arg(long, value_name = "DURATION", default_value_t = DEFAULT_TOMBSTONE_LIFETIME)]
+    pub tombstone_lifetime: Delay,
 }
 
 impl Default for Settings {
@@ -32,6 +41,7 @@ impl Default for Settings {
             excluded_namespaces: Vec::new(),
             owner_kinds: Vec::new(),
             max_anchors: DEFAULT_MAX_ANCHORS,
+            tombstone_lifetime: DEFAULT_TOMBSTONE_LIFETIME,
         }
     }
 }

@@ -8,6 +8,9 @@ ownerKinds: []
 excludedNamespaces: []
 # The most Anchors in one namespace.
 maxAnchors: 20000
+# What becomes of a write that ownerstamp would stamp while no replica answers: Ignore admits it unstamped,
+# and Fail refuses it. Neither deletes anything.
+failurePolicy: Ignore
 
 image:
   # Where you pushed the image.

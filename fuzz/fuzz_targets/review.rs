@@ -20,7 +20,7 @@ thread_local! {
 }
 
 libfuzzer_sys::fuzz_target!(|body: &[u8]| {
-    for endpoint in [Endpoint::Mutate, Endpoint::Validate] {
+    for endpoint in [Endpoint::Mutate, Endpoint::Validate, Endpoint::LastCheck] {
         let timeout = Duration::from_secs(10);
         let answer = REVIEWER
             .with(|reviewer| RUNTIME.with(|it| it.block_on(reviewer.review(endpoint, body, timeout))));

@@ -5,24 +5,27 @@ use std::sync::Arc;
 use futures::future::join_all;
 use tokio::time::{Instant, timeout_at};
 
-use super::review::Review;
+use super::{Endpoint, review::Review};
 use crate::{
-    anchor::Controller,
-    decide::{Facts, Level, Need, Note, Reason},
+    controller::Controller,
+    decide::{AnchorFate, Facts, Need, Request},
     object::Map,
-    values::OwnerId,
 };
 
-const TOO_SLOW: &str = "the API server did not answer in time";
+pub(super) const TOO_SLOW: &str = "the API server did not answer in time";
 
 pub(super) struct Fetcher<'a> {
     pub anchors: Option<&'a Controller>,
     pub review: &'a Review<'a>,
+    pub request: &'a Request<'a>,
+    pub endpoint: Endpoint,
     pub deadline: Instant,
 }
 
 impl Fetcher<'_> {
-    pub fn cached_namespace(&self, name: &str) -> Option<Arc<Map<'static>>> {
+    /// No deletion rests on a cache, so the last check gets none.
+    pub fn cached_namespace(&self) -> Option<Arc<Map<'static>>> {
+        let name = self.request.namespace.filter(|_| self.endpoint != Endpoint::LastCheck)?;
         match self.anchors {
             Some(anchors) => anchors.cluster().cached_namespace(name),
             None => Some(Arc::default()),
@@ -40,9 +43,14 @@ impl Fetcher<'_> {
     }
 
     async fn fetch(&self, anchors: &Controller, need: &Need, facts: &mut Facts) {
-        let cluster = anchors.cluster();
+        let (cluster, namespace, dry_run) =
+            (anchors.cluster(), self.request.namespace, self.review.is_dry_run());
         match need {
-            Need::Namespace(name) => facts.namespace = Some(cluster.live_namespace(name).await),
+            Need::Namespace(name) => {
+                let live = cluster.live_namespace(name).await;
+                facts.namespace_is_terminating = live.as_ref().is_ok_and(|live| live.is_terminating);
+                facts.namespace = Some(live.map(|live| live.labels));
+            }
             Need::Owner(owner) => _ = facts.owners.insert(owner.clone(), cluster.presence(owner).await),
             Need::Access(owners) => {
                 let user = self.review.user_info();
@@ -50,23 +58,18 @@ impl Fetcher<'_> {
                 facts.access.extend(owners.iter().cloned().zip(answers));
             }
             Need::Anchor(spec) => {
-                let uid = anchors.ensure(self.review.namespace(), spec, self.review.is_dry_run()).await;
+                let uid = anchors.ensure(namespace, spec, dry_run).await;
                 facts.anchors.insert(spec.name(), uid);
             }
-        }
-    }
-
-    /// An orphaning delete that the Anchors do not know of would delete the dependents, so it is refused.
-    pub async fn record_orphaning(&self, owner: &OwnerId, uid: &str) -> Option<Note> {
-        let anchors = self.anchors.filter(|_| !self.review.is_dry_run())?;
-        let recorded = timeout_at(self.deadline, anchors.record_orphaning(owner, uid)).await;
-        match recorded.unwrap_or_else(|_| Err(TOO_SLOW.into())) {
-            Ok(0) => None,
-            Ok(count) => Some(Reason::OrphanRecorded.change(format!("{count} Anchors now wait for a new {owner}"))),
-            Err(cause) => Some(Reason::OrphanNotRecorded.at(
-                Level::Deny,
-                format!("the dependents of {owner} could not be freed, and would be deleted with it: {cause}; try again"),
-            )),
+            Need::Fate(reference) => {
+                let fate = if self.endpoint != Endpoint::LastCheck && anchors.has_cached(namespace, reference)
+                {
+                    Ok(AnchorFate::Exists)
+                } else {
+                    anchors.fate(namespace, reference, dry_run).await
+                };
+                facts.fates.insert(reference.uid.clone(), fate);
+            }
         }
     }
 }

@@ -1,5 +1,6 @@
 //! Answers an AdmissionReview: parse it, decide, fetch what the decision lacks, and respond.
 
+mod effects;
 mod fetch;
 mod limits;
 mod patch;
@@ -14,8 +15,9 @@ use std::{sync::Arc, time::Duration};
 use tokio::{sync::watch, time::Instant};
 
 use crate::{
-    anchor::Controller,
-    decide::{self, Decision, Facts, Level, Reason, Request, Tie},
+    anchor::Trigger,
+    controller::Controller,
+    decide::{self, Decide, Decision, Facts, Level, Reason, Tie},
     kinds::Catalog,
     metrics::Metrics,
     policy::Policy,
@@ -26,8 +28,8 @@ use review::Review;
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Endpoint {
     Mutate,
-    MutateUndeclared,
     Validate,
+    LastCheck,
 }
 
 pub struct Reviewer {
@@ -46,6 +48,7 @@ impl Reviewer {
         anchors: Option<Arc<Controller>>,
         metrics: Arc<Metrics>,
     ) -> Self {
+        metrics.expect_last_checks(Trigger::ALL.map(Trigger::code), Reason::KEPT.map(Reason::code));
         Self { policy, settings, anchors, offline_catalog: Arc::new(Catalog::offline([])), metrics }
     }
 
@@ -64,10 +67,10 @@ impl Reviewer {
             None => Arc::clone(&self.offline_catalog),
         };
         let kind = review.kind(&catalog);
-        let (hook, decide): (_, fn(&Request, &Policy, &Settings, &Facts) -> _) = match endpoint {
+        let (hook, decide): (_, Decide) = match endpoint {
             Endpoint::Mutate => ("mutate", decide::mutate),
-            Endpoint::MutateUndeclared => ("mutate", decide::mutate_undeclared),
             Endpoint::Validate => ("validate", decide::validate),
+            Endpoint::LastCheck => ("last-check", decide::last_check),
         };
 
         let mut decision = Decision::from(Reason::OutOfScope.skip("subresources are left alone"));
@@ -75,10 +78,12 @@ impl Reviewer {
             let fetcher = fetch::Fetcher {
                 anchors: self.anchors.as_deref(),
                 review: &review,
-                deadline: started + timeout.mul_f32(0.6),
+                request: &request,
+                endpoint,
+                deadline: started + timeout.mul_f32(0.75),
             };
             let mut facts = Facts::new(catalog);
-            facts.namespace = request.namespace.and_then(|name| fetcher.cached_namespace(name)).map(Ok);
+            facts.namespace = fetcher.cached_namespace().map(Ok);
             decision = loop {
                 match decide(&request, &policy, &self.settings, &facts) {
                     Ok(decision) => break decision,
@@ -86,9 +91,8 @@ impl Reviewer {
                     Err(need) => Box::pin(fetcher.supply(need, &mut facts)).await,
                 }
             };
-            if let Some((owner, uid)) = &decision.orphaned {
-                let note = Box::pin(fetcher.record_orphaning(owner, uid)).await;
-                decision.notes.extend(note);
+            if endpoint == Endpoint::LastCheck || !decision.effects.is_empty() {
+                Box::pin(fetcher.record(&mut decision, &self.metrics)).await;
             }
         }
 
@@ -106,19 +110,24 @@ fn log(hook: &str, review: &Review, decision: &Decision) {
             tracing::event!(
                 $level,
                 hook,
+                uid = clip(&review.uid),
                 operation = clip(review.operation()),
                 kind = clip(review.kind_name()),
                 namespace = review.namespace().map(clip),
                 name = clip(review.name()),
                 dry_run = review.is_dry_run(),
                 goes_with = decision.tie.as_ref().map(goes_with),
+                collected = decision.collected().map(clip),
                 outcome = decision.outcome(),
                 reasons = response::reason_codes(decision),
                 "review"
             )
         };
     }
-    let is_notable = |note: &decide::Note| note.level >= Level::Warn || note.reason == Reason::OrphanRecorded;
+    let is_notable = |note: &decide::Note| {
+        note.level >= Level::Warn
+            || matches!(note.reason, Reason::OrphanRecorded | Reason::PruneConfirmed | Reason::Collected)
+    };
     if decision.edits.references.is_some() || decision.notes.iter().any(is_notable) {
         log_at!(tracing::Level::INFO);
     } else {

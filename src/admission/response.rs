@@ -30,7 +30,7 @@ struct Response<'a> {
     status: Option<Status>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     warnings: Vec<String>,
-    audit_annotations: AuditAnnotations,
+    audit_annotations: AuditAnnotations<'a>,
     #[serde(skip_serializing_if = "Option::is_none")]
     patch_type: Option<&'static str>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -45,8 +45,10 @@ struct Status {
 }
 
 #[derive(Serialize)]
-struct AuditAnnotations {
+struct AuditAnnotations<'a> {
     reasons: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    collected: Option<&'a str>,
 }
 
 pub(super) fn write(review: &Review, decision: &Decision) -> Vec<u8> {
@@ -62,7 +64,10 @@ pub(super) fn write(review: &Review, decision: &Decision) -> Vec<u8> {
         allowed: status.is_none(),
         status,
         warnings: warnings(decision),
-        audit_annotations: AuditAnnotations { reasons: reason_codes(decision) },
+        audit_annotations: AuditAnnotations {
+            reasons: reason_codes(decision),
+            collected: decision.collected(),
+        },
         patch_type: edited.map(|_| "JSONPatch"),
         patch: edited.map(|object| ByteString(to_json(&patch::build(object, &decision.edits)))),
     };

@@ -8,10 +8,10 @@ use tokio::sync::SemaphorePermit;
 
 use super::limits;
 use crate::{
-    decide::{Operation, Request, User},
+    decide::{DeleteOptions, Operation, Request, User},
     kinds::{Catalog, Kind},
     names,
-    object::{Json, Object, Text},
+    object::{Object, Text},
 };
 
 pub(super) const API_VERSION: &str = "admission.k8s.io/v1";
@@ -58,9 +58,19 @@ pub(super) struct Review<'a> {
     pub object: Option<Box<Object<'a>>>,
     old_object: Option<Box<Object<'a>>>,
     dry_run: Option<bool>,
-    options: Option<Json<'a>>,
+    options: Option<Options<'a>>,
     #[serde(skip)]
     _share: Option<SemaphorePermit<'static>>,
+}
+
+/// Those of a create, an update or a delete.
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+struct Options<'a> {
+    #[serde(borrow)]
+    field_manager: Option<Text<'a>>,
+    propagation_policy: Option<String>,
+    orphan_dependents: Option<bool>,
 }
 
 #[derive(Deserialize)]
@@ -120,7 +130,10 @@ impl<'a> Review<'a> {
             ("UPDATE", Some(old)) => (Operation::Update { old }, new?),
             ("UPDATE", None) => return Err(BadReview::Lacks("request.oldObject")),
             ("DELETE", Some(old)) => {
-                let options = self.options.map(|json| serde_json::from_str(json.get())).transpose()?;
+                let options = self.options.as_ref().map(|it| DeleteOptions {
+                    propagation_policy: it.propagation_policy.clone(),
+                    orphan_dependents: it.orphan_dependents,
+                });
                 (Operation::Delete(options.unwrap_or_default()), old)
             }
             ("DELETE" | "CONNECT", _) => return Ok(None),
@@ -134,7 +147,8 @@ impl<'a> Review<'a> {
         };
         // A Namespace's review names it as its own namespace.
         let namespace = self.namespace().filter(|_| kind.namespaced);
-        Ok(Some(Request { kind, namespace, operation, object, user }))
+        let manager = self.options.as_ref().and_then(|options| options.field_manager.as_deref());
+        Ok(Some(Request { kind, namespace, operation, object, user, manager }))
     }
 
     pub fn namespace(&self) -> Option<&str> {

@@ -5,7 +5,7 @@ use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
 };
 use kube::CustomResourceExt;
 
-use super::resource::{AnchorSchema, api_resource};
+use super::resource::{AnchorSchema, Role};
 
 /// Name, type, path, and whether it shows only with `-o wide`.
 const COLUMNS: [(&str, &str, &str, bool); 9] = [
@@ -20,12 +20,15 @@ const COLUMNS: [(&str, &str, &str, bool); 9] = [
     ("Message", "string", ".status.message", true),
 ];
 
-pub fn crds() -> [CustomResourceDefinition; 2] {
-    [crd(true), crd(false)]
+const TOMBSTONE: &str =
+    "Shows that ownerstamp deleted the Anchor with this UID because it was due. It goes by itself.";
+
+pub fn crds() -> Vec<CustomResourceDefinition> {
+    Role::ALL.into_iter().flat_map(|role| [crd(role, true), crd(role, false)]).collect()
 }
 
-fn crd(namespaced: bool) -> CustomResourceDefinition {
-    let resource = api_resource(namespaced);
+fn crd(role: Role, namespaced: bool) -> CustomResourceDefinition {
+    let resource = role.api_resource(namespaced);
     let mut crd = AnchorSchema::crd();
     crd.metadata.name = Some(format!("{}.{}", resource.plural, resource.group));
     crd.spec.scope = if namespaced { "Namespaced" } else { "Cluster" }.into();
@@ -40,6 +43,9 @@ fn crd(namespaced: bool) -> CustomResourceDefinition {
             continue;
         };
         schema.title = None;
+        if role == Role::Tombstone {
+            schema.description = Some(TOMBSTONE.into());
+        }
         if let Some(spec) = schema.properties.as_mut().and_then(|properties| properties.get_mut("spec")) {
             let message =
                 Some("an Anchor's spec cannot change; change the dependent's annotations instead".into());

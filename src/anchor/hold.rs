@@ -3,10 +3,13 @@
 use super::AnchorSpec;
 use crate::{
     object::{Map, opts_out},
-    policy::{Mode, Policy},
+    policy::{Mode, Policy, Rule},
 };
 
 /// Why an Anchor in this namespace must not be deleted under this policy, if so.
+///
+/// An Anchor does not know its dependents, so any rule that could give such owners here lets it go.
+/// The last check then asks of each dependent whether a rule still gives it those owners.
 pub fn hold(
     spec: &AnchorSpec,
     namespace: Option<&str>,
@@ -19,12 +22,22 @@ pub fn hold(
     if opts_out(namespace_labels) {
         return Some("the namespace has opted out");
     }
-    match policy.rule(spec.rule.as_ref()?) {
+    let id = spec.rule.as_ref()?;
+    let could_give = |rule: &Rule| match &rule.delete_with {
+        _ if rule.id == *id => true,
+        Some(source) => spec.owners.iter().all(|owner| source.could_give(owner)),
+        // It only brings the kind of a declaring object into scope.
+        None => rule.name() == id.name,
+    };
+    let cause = |rule: &Rule| match rule.mode {
+        _ if !could_give(rule) => Some("its rule has changed or left the policy"),
+        Mode::Audit => Some("its rule is in audit mode"),
+        Mode::Enforce => (!rule.matcher.matches_namespace(namespace, namespace_labels))
+            .then_some("its rule no longer matches the namespace"),
+    };
+    match policy.rules.iter().find(|rule| rule.name() == id.name) {
+        Some(rule) => cause(rule),
+        None if policy.rules.iter().any(|renamed| cause(renamed).is_none()) => None,
         None => Some("its rule has changed or left the policy"),
-        Some(rule) if rule.mode == Mode::Audit => Some("its rule is in audit mode"),
-        Some(rule) if !rule.matcher.matches_namespace(namespace, namespace_labels) => {
-            Some("its rule no longer matches the namespace")
-        }
-        Some(_) => None,
     }
 }

@@ -1,18 +1,16 @@
-//! Anchors: stand-ins for owners that a native reference cannot express. A dependent references
-//! its Anchor, the controller deletes the Anchor, and the garbage collector does the rest.
+//! Anchors: stand-ins for owners that an ownerReference cannot express. A dependent references its
+//! Anchor, the controller deletes the Anchor, and the garbage collector does the rest.
+//!
+//! This module has the types and their rules. It makes no API call.
 
-mod admit;
-mod controller;
 mod crd;
-mod events;
 mod hold;
-mod index;
-mod reconcile;
 mod resource;
 mod state;
-mod store;
 
-pub use controller::Controller;
 pub use crd::crds;
 pub use hold::hold;
-pub use resource::{Anchor, AnchorSpec, AnchorStatus, State, api, api_resource, is_reference};
+#[cfg(test)]
+pub use resource::tests::spec;
+pub use resource::{Anchor, AnchorSpec, AnchorStatus, Role, State, is_reference, owner_label};
+pub use state::{Observation, RegistrationEpoch, Trigger};

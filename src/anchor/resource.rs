@@ -1,8 +1,8 @@
-//! `Anchor` and `ClusterAnchor`, which differ only in scope.
+//! `Anchor` and `Tombstone`, and their twins for cluster-scoped dependents. All four share one schema.
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{MicroTime, ObjectMeta};
 use kube::{
-    Api, Client, CustomResource,
+    CustomResource,
     core::{ApiResource, GroupVersionKind},
 };
 use schemars::JsonSchema;
@@ -44,7 +44,7 @@ pub struct AnchorSpec {
     /// An owner whose prune-below is higher than this counts as gone.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub apply_number: Option<i64>,
-    /// The rule that gave these owners. The Anchor is deleted only while that rule stands unchanged.
+    /// The rule that gave these owners. The Anchor is deleted only while a rule still gives such owners.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub rule: Option<RuleId>,
     /// The Anchor waits until all its owners exist at once, and not just one.
@@ -87,6 +87,15 @@ pub struct AnchorStatus {
     /// The installation of ownerstamp that last saw an owner hold.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub installation: Option<String>,
+    /// Of several owners, those that have been seen to exist. The Anchor stays until all have.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub seen: Vec<String>,
+    /// A prune-below that an apply of a lower number has called off. Only a higher one prunes again.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rolled_back: Option<i64>,
+    /// When the last check last needed this tombstone.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub needed_at: Option<MicroTime>,
 }
 
 impl State {
@@ -101,16 +110,25 @@ impl State {
     }
 }
 
-pub fn api_resource(namespaced: bool) -> ApiResource {
-    let kind = if namespaced { "Anchor" } else { "ClusterAnchor" };
-    ApiResource::from_gvk(&GroupVersionKind::gvk(names::GROUP, VERSION, kind))
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Role {
+    Anchor,
+    /// Proves to the last check that we deleted an Anchor because it was due. It is named after that
+    /// Anchor's UID and goes on following the owners, since the garbage collector may come much later.
+    Tombstone,
 }
 
-/// The Anchors of a namespace, or with none the ClusterAnchors.
-pub fn api(client: &Client, namespace: Option<&str>) -> Api<Anchor> {
-    match namespace {
-        Some(namespace) => Api::namespaced_with(client.clone(), namespace, &api_resource(true)),
-        None => Api::all_with(client.clone(), &api_resource(false)),
+impl Role {
+    pub const ALL: [Self; 2] = [Self::Anchor, Self::Tombstone];
+
+    pub fn api_resource(self, namespaced: bool) -> ApiResource {
+        let kind = match (self, namespaced) {
+            (Self::Anchor, true) => "Anchor",
+            (Self::Anchor, false) => "ClusterAnchor",
+            (Self::Tombstone, true) => "Tombstone",
+            (Self::Tombstone, false) => "ClusterTombstone",
+        };
+        ApiResource::from_gvk(&GroupVersionKind::gvk(names::GROUP, VERSION, kind))
     }
 }
 
@@ -119,7 +137,7 @@ pub fn is_reference(reference: &OwnerReference) -> bool {
 }
 
 /// The key of the label that every Anchor of this owner has.
-pub(super) fn owner_label(owner: &OwnerId) -> String {
+pub fn owner_label(owner: &OwnerId) -> String {
     format!("{}{}", names::ANCHOR_OWNER_PREFIX, digest(&owner.key(), 10))
 }
 
@@ -138,7 +156,7 @@ impl AnchorSpec {
     }
 
     pub fn reference(&self, namespaced: bool, uid: &str) -> OwnerReference {
-        let ApiResource { api_version, kind, .. } = api_resource(namespaced);
+        let ApiResource { api_version, kind, .. } = Role::Anchor.api_resource(namespaced);
         OwnerReference { api_version, kind, name: self.name(), uid: uid.into(), ..OwnerReference::default() }
     }
 
@@ -154,13 +172,13 @@ impl AnchorSpec {
         Anchor {
             metadata,
             status: Some(status),
-            ..Anchor::new("", &api_resource(namespace.is_some()), self.clone())
+            ..Anchor::new("", &Role::Anchor.api_resource(namespace.is_some()), self.clone())
         }
     }
 }
 
 #[cfg(test)]
-pub(super) mod tests {
+pub mod tests {
     use super::*;
     use crate::kinds::Kind;
 

@@ -5,51 +5,57 @@
 //!                               ^---an owner holds----'
 //! ```
 
+use std::time::Duration;
+
 use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 
 use super::{AnchorSpec, AnchorStatus, State};
-use crate::{
-    decide::{Living, Presence},
-    values::OwnerId,
-};
+use crate::values::{Living, OwnerId, Presence};
 
-/// What was seen of the owners, in the order of the spec.
-pub(super) struct Sight<'a> {
-    pub owners: &'a [Presence],
-    /// `None` while this replica does not know it.
-    pub installation: Option<&'a str>,
-    pub now: Timestamp,
+/// Names a stretch of time in which the webhook saw every orphaning delete.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct RegistrationEpoch(pub String);
+
+/// What makes an Anchor, or a direct dependent, due.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Trigger {
+    OwnersGone,
+    /// An owner exists, but its `prune-below` is above the apply number.
+    Pruned,
 }
 
-impl AnchorSpec {
-    /// Whether this owner keeps the Anchor.
-    pub fn is_held_by(&self, prune_below: Option<i64>) -> bool {
-        self.apply_number.zip(prune_below).is_none_or(|(number, below)| number >= below)
+impl Trigger {
+    pub const ALL: [Self; 2] = [Self::OwnersGone, Self::Pruned];
+
+    pub fn code(self) -> &'static str {
+        match self {
+            Self::OwnersGone => "owners-gone",
+            Self::Pruned => "pruned",
+        }
     }
 }
 
-impl Sight<'_> {
+/// What was seen of the owners, in the order of the spec.
+pub struct Observation<'a> {
+    pub owners: &'a [Presence],
+    /// `None` while the webhooks are not registered.
+    pub epoch: Option<&'a RegistrationEpoch>,
+    pub now: Timestamp,
+}
+
+impl Observation<'_> {
     fn living(&self) -> impl Iterator<Item = &Living> {
-        self.owners
-            .iter()
-            .filter_map(|owner| if let Presence::Exists(living) = owner { Some(living) } else { None })
+        self.owners.iter().filter_map(Presence::living)
     }
 
     pub fn is_unsure(&self) -> bool {
         self.owners.is_empty() || self.owners.iter().any(|owner| matches!(owner, Presence::Unknown(_)))
     }
 
-    pub fn holds(&self, spec: &AnchorSpec) -> bool {
-        self.living().any(|owner| spec.is_held_by(owner.prune_below))
-    }
-
-    fn binds(&self, spec: &AnchorSpec, orphaned: &[String]) -> bool {
-        let binds = |owner: &&Living| {
-            spec.is_held_by(owner.prune_below) && !owner.terminating && !orphaned.contains(&owner.uid)
-        };
-        let needed = if spec.binds_to_all { spec.owners.len() } else { 1 };
-        self.living().filter(binds).count() >= needed.max(1)
+    /// Why an Anchor that no owner keeps is due.
+    pub fn trigger(&self) -> Trigger {
+        if self.living().next().is_some() { Trigger::Pruned } else { Trigger::OwnersGone }
     }
 
     /// Which owners went, and how.
@@ -64,80 +70,140 @@ impl Sight<'_> {
     }
 }
 
+impl AnchorSpec {
+    fn is_pruned_by(&self, prune_below: Option<i64>) -> bool {
+        self.apply_number.zip(prune_below).is_some_and(|(number, below)| number < below)
+    }
+
+    /// One owner, or all at once, has existed by the time that the Anchor is Bound.
+    fn binds_before_all_are_seen(&self) -> bool {
+        self.owners.len() > 1 && !self.binds_to_all
+    }
+}
+
 impl AnchorStatus {
-    pub(super) fn new(spec: &AnchorSpec, now: Timestamp) -> Self {
+    pub fn new(spec: &AnchorSpec, now: Timestamp) -> Self {
         let mut status = Self { owners: Some(OwnerId::list(&spec.owners)), ..Self::default() };
-        status.enter(State::Waiting, Some("no owner holds it yet".into()), now);
+        status.wait("no owner holds it yet", now);
         status
     }
 
-    /// The status after this sight.
-    pub(super) fn step(&self, spec: &AnchorSpec, sight: &Sight) -> Self {
-        let mut next = self.clone();
-        // The orphan finalizer shows a delete that did not pass through admission.
-        for owner in sight.living().filter(|owner| owner.orphaning) {
-            next.orphan(&owner.uid, sight.now);
-        }
-        if !sight.is_unsure() {
-            next.orphaned.retain(|uid| sight.living().any(|owner| owner.uid == *uid));
-        }
-        let is_other_installation =
-            sight.installation.is_some_and(|current| next.installation.as_deref() != Some(current));
+    /// Whether an existing owner with this `prune-below` keeps the Anchor.
+    pub fn is_kept_by(&self, spec: &AnchorSpec, prune_below: Option<i64>) -> bool {
+        !spec.is_pruned_by(prune_below) || prune_below <= self.rolled_back
+    }
 
-        let is_held =
-            if next.state == State::Waiting { sight.binds(spec, &next.orphaned) } else { sight.holds(spec) };
+    /// The owners that have never been seen to exist, and may be misspelt.
+    pub fn unseen<'a>(&self, spec: &'a AnchorSpec) -> Vec<&'a OwnerId> {
+        let owners = spec.owners.iter().filter(|_| spec.binds_before_all_are_seen());
+        owners.filter(|owner| !self.seen.contains(&owner.key())).collect()
+    }
+
+    /// The status after this observation.
+    pub fn step(&self, spec: &AnchorSpec, seen: &Observation) -> Self {
+        let mut next = self.clone();
+        next.take_in(spec, seen);
+        let is_kept = match next.state {
+            State::Waiting => {
+                next.binding(spec, seen) >= if spec.binds_to_all { spec.owners.len() } else { 1 }
+            }
+            _ => seen.living().any(|owner| next.is_kept_by(spec, owner.prune_below)),
+        };
+        let is_other_epoch = seen.epoch.is_some_and(|epoch| next.installation.as_ref() != Some(&epoch.0));
+        let unseen = next.unseen(spec);
         match next.state {
-            state if is_held => {
+            state if is_kept => {
                 if state != State::Bound {
-                    next.enter(State::Bound, None, sight.now);
+                    next.enter(State::Bound, None, seen.now);
                 }
                 next.held = None;
-                next.installation = sight.installation.map(Into::into).or(next.installation);
+                next.installation = seen.epoch.map(|epoch| epoch.0.clone()).or(next.installation);
             }
             State::Waiting => {}
             // The delay starts over once the owners are seen to be gone again.
-            _ if sight.is_unsure() => {
+            _ if seen.is_unsure() => {
                 (next.delete_at, next.held) = (None, Some("an owner cannot be read".into()))
             }
-            _ if is_other_installation => {
-                next.wait(
-                    "the owners went while ownerstamp was not installed, perhaps by an orphaning delete",
-                    sight.now,
-                );
+            _ if is_other_epoch => next.wait(
+                "the owners went while ownerstamp was not installed, perhaps by an orphaning delete",
+                seen.now,
+            ),
+            _ if !unseen.is_empty() => {
+                next.wait(&format!("{} has never been seen to exist", unseen[0]), seen.now);
+                next.held = Some("an owner has never been seen".into());
             }
             State::Leaving if next.delete_at.is_some() => {}
             State::Bound | State::Leaving => {
-                next.enter(State::Leaving, Some(sight.departure(spec)), sight.now);
+                next.enter(State::Leaving, Some(seen.departure(spec)), seen.now);
                 let delay = SignedDuration::from_secs(spec.delay_seconds.into());
-                next.delete_at = sight.now.checked_add(delay).ok().map(MicroTime);
+                next.delete_at = seen.now.checked_add(delay).ok().map(MicroTime);
             }
         }
         next
     }
 
-    /// The status once a new dependent references the Anchor: it must not go with owners that went before it came.
-    pub(super) fn admit(&self, spec: &AnchorSpec, sight: &Sight) -> Self {
-        let mut next = self.step(spec, sight);
-        if next.state == State::Leaving {
-            next.wait("a new dependent came while no owner held", sight.now);
+    /// Notes what the observation shows of each owner, and forgets what no longer bears on any.
+    fn take_in(&mut self, spec: &AnchorSpec, seen: &Observation) {
+        // A backup tool restores an Anchor without its status.
+        self.owners.get_or_insert_with(|| OwnerId::list(&spec.owners));
+        let existing =
+            spec.owners.iter().zip(seen.owners).filter(|(_, presence)| presence.living().is_some());
+        for key in existing.filter(|_| spec.binds_before_all_are_seen()).map(|(owner, _)| owner.key()) {
+            if !self.seen.contains(&key) {
+                self.seen.push(key);
+            }
+        }
+        // The orphan finalizer shows a delete that did not pass through admission.
+        for owner in seen.living().filter(|owner| owner.orphaning) {
+            self.orphan(&owner.uid, seen.now);
+        }
+        if !seen.is_unsure() {
+            self.orphaned.retain(|uid| seen.living().any(|owner| owner.uid == *uid));
+            self.rolled_back.take_if(|_| !seen.living().any(|owner| spec.is_pruned_by(owner.prune_below)));
+        }
+    }
+
+    /// How many owners could take on a new dependent.
+    fn binding(&self, spec: &AnchorSpec, seen: &Observation) -> usize {
+        let binds = |owner: &&Living| {
+            self.is_kept_by(spec, owner.prune_below)
+                && !owner.terminating
+                && !self.orphaned.contains(&owner.uid)
+        };
+        seen.living().filter(binds).count()
+    }
+
+    /// The status once a new dependent references the Anchor. It must not go with owners that were
+    /// gone or terminating before it came.
+    pub fn admit(&self, spec: &AnchorSpec, seen: &Observation) -> Self {
+        let mut next = self.step(spec, seen);
+        if next.state != State::Waiting && next.binding(spec, seen) == 0 {
+            next.wait("a new dependent came while its owners were gone or terminating", seen.now);
         }
         next
     }
 
     /// Notes that the owner with this UID is deleted, but its dependents are to stay.
-    pub(super) fn orphan(&mut self, uid: &str, now: Timestamp) {
+    pub fn orphan(&mut self, uid: &str, now: Timestamp) {
         if !self.orphaned.iter().any(|known| known == uid) {
             self.orphaned.push(uid.into());
             self.wait("an owner was deleted with its dependents orphaned", now);
         }
     }
 
-    pub(super) fn wait(&mut self, why: &str, now: Timestamp) {
+    /// Calls off the pruning by an owner whose `prune-below` is this.
+    pub fn roll_back(&mut self, spec: &AnchorSpec, prune_below: i64) {
+        if !self.is_kept_by(spec, Some(prune_below)) {
+            self.rolled_back = Some(prune_below);
+        }
+    }
+
+    pub fn wait(&mut self, why: &str, now: Timestamp) {
         self.enter(State::Waiting, Some(why.into()), now);
     }
 
     /// How long until a Leaving Anchor is due; zero once it is.
-    pub(super) fn time_left(&self, now: Timestamp) -> Option<std::time::Duration> {
+    pub fn time_left(&self, now: Timestamp) -> Option<Duration> {
         let at = self.delete_at.as_ref().filter(|_| self.state == State::Leaving)?;
         Some(at.0.duration_since(now).try_into().unwrap_or_default())
     }
@@ -150,7 +216,7 @@ impl AnchorStatus {
 
 #[cfg(test)]
 mod tests {
-    use std::time::Duration;
+    use std::sync::LazyLock;
 
     use super::{super::resource::tests::spec, State::*, *};
     use Presence::Gone;
@@ -171,16 +237,17 @@ mod tests {
         Timestamp::from_second(second).unwrap()
     }
 
-    fn sight(owners: &[Presence], second: i64) -> Sight<'_> {
-        Sight { owners, installation: Some("first"), now: at(second) }
+    fn observed(owners: &[Presence], second: i64) -> Observation<'_> {
+        static FIRST: LazyLock<RegistrationEpoch> = LazyLock::new(|| RegistrationEpoch("first".into()));
+        Observation { owners, epoch: Some(&FIRST), now: at(second) }
     }
 
-    /// The status after one sight a second, from second 0 on.
-    fn after(spec: &AnchorSpec, sights: &[&[Presence]]) -> AnchorStatus {
+    /// The status after one observation a second, from second 0 on.
+    fn after(spec: &AnchorSpec, observations: &[&[Presence]]) -> AnchorStatus {
         let step = |status: AnchorStatus, (second, owners): (i64, &&[Presence])| {
-            status.step(spec, &sight(owners, second))
+            status.step(spec, &observed(owners, second))
         };
-        (0..).zip(sights).fold(AnchorStatus::new(spec, at(0)), step)
+        (0..).zip(observations).fold(AnchorStatus::new(spec, at(0)), step)
     }
 
     #[test]
@@ -203,7 +270,30 @@ mod tests {
     fn any_one_of_several_owners_holds() {
         let spec = spec(&["a", "b"]);
         assert_eq!(after(&spec, &[&[alive("a"), Gone], &[Gone, alive("b")]]).state, Bound);
-        assert_eq!(after(&spec, &[&[alive("a"), Gone], &[Gone, Gone]]).state, Leaving);
+        assert_eq!(after(&spec, &[&[alive("a"), Gone], &[Gone, alive("b")], &[Gone, Gone]]).state, Leaving);
+    }
+
+    #[test]
+    fn it_waits_for_an_owner_that_has_never_been_seen() {
+        let status = after(&spec(&["a", "misspelt"]), &[&[alive("a"), Gone], &[Gone, Gone]]);
+        assert_eq!(status.state, Waiting);
+        assert_eq!(status.message.unwrap(), "Service ns/misspelt has never been seen to exist");
+    }
+
+    #[test]
+    fn a_rollback_calls_off_this_pruning_but_not_the_next() {
+        let spec = AnchorSpec { apply_number: Some(1), ..spec(&["a"]) };
+        let below = |number| [Presence::Exists(Living { prune_below: Some(number), ..Living::default() })];
+        let mut status = after(&spec, &[&[alive("a")], &below(2)]);
+        status.roll_back(&spec, 2);
+        let status = status.step(&spec, &observed(&below(2), 2));
+        assert_eq!([status.state, status.step(&spec, &observed(&below(3), 3)).state], [Bound, Leaving]);
+    }
+
+    #[test]
+    fn one_that_was_restored_without_its_status_gets_one() {
+        let (spec, bare) = (spec(&["a"]), AnchorStatus::default());
+        assert_ne!(bare.admit(&spec, &observed(&[Gone], 0)), bare);
     }
 
     #[test]
@@ -234,9 +324,9 @@ mod tests {
         let spec = spec(&["a"]);
         let mut status = after(&spec, &[&[alive("a")]]);
         status.orphan("a", at(1));
-        assert_eq!(status.step(&spec, &sight(&[alive("a")], 2)).state, Waiting);
-        assert_eq!(status.step(&spec, &sight(&[unknown()], 2)).orphaned, ["a"]);
-        assert_eq!(status.step(&spec, &sight(&[alive("new")], 2)).state, Bound);
+        assert_eq!(status.step(&spec, &observed(&[alive("a")], 2)).state, Waiting);
+        assert_eq!(status.step(&spec, &observed(&[unknown()], 2)).orphaned, ["a"]);
+        assert_eq!(status.step(&spec, &observed(&[alive("new")], 2)).state, Bound);
         assert_eq!(after(&spec, &[&[alive("a")], &[terminating(true)], &[Gone]]).state, Waiting);
     }
 
@@ -253,14 +343,16 @@ mod tests {
     fn a_new_dependent_sends_it_back_to_waiting_only_when_no_owner_holds() {
         let spec = spec(&["a"]);
         let bound = after(&spec, &[&[alive("a")]]);
-        assert_eq!(bound.admit(&spec, &sight(&[Gone], 1)).state, Waiting);
-        assert_eq!(bound.admit(&spec, &sight(&[alive("a")], 1)), bound);
+        assert_eq!(bound.admit(&spec, &observed(&[Gone], 1)).state, Waiting);
+        assert_eq!(bound.admit(&spec, &observed(&[terminating(false)], 1)).state, Waiting);
+        assert_eq!(bound.admit(&spec, &observed(&[alive("a")], 1)), bound);
     }
 
     #[test]
     fn owners_that_went_between_two_installations_delete_nothing() {
         let spec = spec(&["a"]);
-        let second = |owners| Sight { installation: Some("second"), ..sight(owners, 1) };
+        let epoch = RegistrationEpoch("second".into());
+        let second = |owners| Observation { epoch: Some(&epoch), ..observed(owners, 1) };
         let (bound, living) = (after(&spec, &[&[alive("a")]]), [alive("a")]);
         assert_eq!(bound.step(&spec, &second(&[Gone])).state, Waiting);
         assert_eq!(bound.step(&spec, &second(&living)).step(&spec, &second(&[Gone])).state, Leaving);

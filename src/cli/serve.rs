@@ -26,7 +26,7 @@ Examples:
 #[derive(Args)]
 #[command(group = ArgGroup::new("certificate").args(["tls_cert", "ca_secret"]), after_help = EXAMPLES)]
 pub struct Serve {
-    /// Where to serve /mutate and /validate, over TLS
+    /// Where to answer reviews, over TLS
     #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:8443")]
     listen: SocketAddr,
     /// Where to serve /healthz, /readyz and /metrics, over plain HTTP

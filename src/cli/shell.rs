@@ -15,18 +15,18 @@ impl Shell {
         Self { connection: flags.map(|(flag, value)| format!(" --{flag} {}", quote(value))).collect() }
     }
 
-    pub fn kubectl(&self, words: &[&str], namespace: Option<&str>) -> String {
+    pub fn kubectl(&self, words: &[impl AsRef<str>], namespace: Option<&str>) -> String {
         self.command("kubectl", words, namespace)
     }
 
-    pub fn ownerstamp(&self, words: &[&str], namespace: Option<&str>) -> String {
+    pub fn ownerstamp(&self, words: &[impl AsRef<str>], namespace: Option<&str>) -> String {
         self.command(super::program(), words, namespace)
     }
 
-    fn command(&self, program: &str, words: &[&str], namespace: Option<&str>) -> String {
+    fn command(&self, program: &str, words: &[impl AsRef<str>], namespace: Option<&str>) -> String {
         let place = namespace.into_iter().flat_map(|name| ["-n", name]);
         let words: String =
-            words.iter().copied().chain(place).map(|word| format!(" {}", quote(word))).collect();
+            words.iter().map(AsRef::as_ref).chain(place).map(|word| format!(" {}", quote(word))).collect();
         format!("{program}{words}{}", self.connection)
     }
 }

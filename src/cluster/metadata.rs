@@ -10,8 +10,8 @@ use kube::{
 use serde::Deserialize;
 
 use crate::{
-    decide::{Living, prune_below},
     names,
+    values::{Living, PruneBelow},
 };
 
 #[derive(Clone, Deserialize)]
@@ -33,6 +33,7 @@ struct WireMeta {
     namespace: Option<String>,
     uid: Option<String>,
     resource_version: Option<String>,
+    creation_timestamp: Option<Time>,
     deletion_timestamp: Option<Time>,
     finalizers: Option<Vec<String>>,
     labels: Option<BTreeMap<String, String>>,
@@ -43,6 +44,8 @@ struct WireMeta {
 struct WireAnnotations {
     #[serde(rename = "ownerstamp.io/prune-below")]
     prune_below: Option<String>,
+    #[serde(rename = "ownerstamp.io/prune-confirmed")]
+    prune_confirmed: Option<String>,
 }
 
 impl From<Wire> for Metadata {
@@ -52,23 +55,29 @@ impl From<Wire> for Metadata {
             namespace,
             uid,
             resource_version,
+            creation_timestamp,
             deletion_timestamp,
             finalizers,
             labels,
             annotations,
         } = wire.metadata;
+        let prune_below = annotations.zip(uid.as_deref()).and_then(|(annotations, uid)| {
+            let (written, confirmation) = (annotations.prune_below, annotations.prune_confirmed);
+            PruneBelow { uid, written: written.as_deref(), confirmation: confirmation.as_deref() }.confirmed()
+        });
         Self {
             meta: ObjectMeta {
                 name,
                 namespace,
                 uid,
                 resource_version,
+                creation_timestamp,
                 deletion_timestamp,
                 finalizers,
                 labels,
                 ..ObjectMeta::default()
             },
-            prune_below: annotations.and_then(|annotations| prune_below(annotations.prune_below.as_deref())),
+            prune_below,
         }
     }
 }
@@ -135,7 +144,9 @@ mod tests {
 
     #[test]
     fn an_owners_prune_below_is_read() {
-        let json = serde_json::json!({"metadata": {"annotations": {names::PRUNE_BELOW: "8", "other": "x"}}});
+        let annotations =
+            serde_json::json!({names::PRUNE_BELOW: "8", names::PRUNE_CONFIRMED: "u/8", "other": "x"});
+        let json = serde_json::json!({"metadata": {"uid": "u", "annotations": annotations}});
         assert_eq!(serde_json::from_value::<Metadata>(json).unwrap().living().prune_below, Some(8));
     }
 }

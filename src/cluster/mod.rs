@@ -12,18 +12,20 @@ mod watch;
 pub use discovery::{Discovery, discover};
 pub use errors::{cause, is_gone, names_missing};
 pub use metadata::Metadata;
+pub use namespaces::LiveNamespace;
 pub use watch::{Change, changes, in_pages_of};
 
 use std::sync::Arc;
 
-use kube::{Api, Client};
+use jiff::Timestamp;
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
+use kube::{Api, Client, api::ListParams, core::ApiResource};
 use tokio::sync::watch as channel;
 
 use crate::{
-    decide::Presence,
     kinds::{Catalog, Kind},
     settings::Settings,
-    values::OwnerId,
+    values::{OwnerId, Presence},
 };
 
 pub struct Cluster {
@@ -68,6 +70,22 @@ impl Cluster {
             Err(error) if is_gone(&error, &owner.resource, &owner.name) => Presence::Gone,
             Err(error) => Presence::Unknown(format!("{owner} cannot be read: {}", cause(&error))),
         }
+    }
+
+    /// When the CRD of this kind was created. The server may list CRDs, but not get one.
+    pub async fn defined_at(&self, kind: &Kind) -> kube::Result<Option<Timestamp>> {
+        let crds = Api::<Metadata>::all_with(
+            self.client.clone(),
+            &ApiResource::erase::<CustomResourceDefinition>(&()),
+        );
+        let named = ListParams::default().fields(&format!("metadata.name={}", kind.resource_name()));
+        Ok(crds
+            .list(&named)
+            .await?
+            .items
+            .pop()
+            .and_then(|crd| crd.meta.creation_timestamp)
+            .map(|time| time.0))
     }
 
     pub fn metadata(&self, kind: &Kind, namespace: Option<&str>) -> Api<Metadata> {

@@ -15,6 +15,11 @@ use crate::{object::Map, tasks};
 
 pub type Labels = HashMap<String, Arc<Map<'static>>>;
 
+pub struct LiveNamespace {
+    pub labels: Arc<Map<'static>>,
+    pub is_terminating: bool,
+}
+
 fn api(client: Client) -> Api<Metadata> {
     Api::all_with(client, &ApiResource::erase::<Namespace>(&()))
 }
@@ -55,9 +60,11 @@ impl Cluster {
         self.namespaces.borrow().get(name).cloned()
     }
 
-    pub async fn live_namespace(&self, name: &str) -> Result<Arc<Map<'static>>, String> {
+    pub async fn live_namespace(&self, name: &str) -> Result<LiveNamespace, String> {
         let found = api(self.client.clone()).get(name).await;
-        found.map(labels).map_err(|error| format!("its namespace cannot be read: {}", cause(&error)))
+        let live =
+            |it: Metadata| LiveNamespace { is_terminating: it.living().terminating, labels: labels(it) };
+        found.map(live).map_err(|error| format!("its namespace cannot be read: {}", cause(&error)))
     }
 
     /// Marked as changed whenever a namespace changes.

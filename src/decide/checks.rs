@@ -1,31 +1,36 @@
-//! The checks `brokenOwnerReference` and `historyAbove`.
+//! The checks on a write: `brokenOwnerReference`, `historyAbove` and the rules' `require`.
 
 use std::collections::HashSet;
 
-use super::{Edits, Facts, Need, Note, Presence, Reason, context::Context, history};
+use super::{Edits, Facts, Need, Note, Reason, context::Context, history, require};
 use crate::{
     names,
     object::{Object, OwnerReference},
-    policy::Action,
-    values::{OwnerId, quoted},
+    policy::{Action, Mode},
+    values::{OwnerId, Presence, quoted},
 };
 
 /// Each new reference costs a look-up.
 const MOST_REFERENCES: usize = 16;
 
-/// What the checks that are set to warn say about the object once it has these edits.
-pub(super) fn warnings(context: &Context, edits: &Edits) -> Result<Vec<Note>, Need> {
-    let checks = &context.policy.checks;
-    let mut notes = Vec::new();
-    if checks.broken_owner_reference == Action::Warn {
-        notes = broken_references(
-            context,
-            edits.references.as_deref().unwrap_or(context.new.object.references()),
-        )?;
+/// What the checks that have this effect say about the object once it has `edits`. Those in audit mode go
+/// by `rehearsed`, the edits that it would have had.
+pub(super) fn run(
+    context: &Context,
+    effect: Action,
+    edits: &Edits,
+    rehearsed: &Edits,
+) -> Result<Vec<Note>, Need> {
+    let (policy, mut notes) = (context.policy, Vec::new());
+    let applies = |action| policy.effective(action, Mode::Enforce) == effect;
+    if applies(policy.checks.broken_owner_reference) {
+        notes = broken_references(context, edits.references_of(context.new.object))?;
     }
-    if checks.history_above.action == Action::Warn {
+    if applies(policy.checks.history_above.action) {
+        let edits = if policy.mode == Mode::Audit { rehearsed } else { edits };
         notes.extend(history_above(context, edits.history_limit.as_ref().map(|(_, limit)| *limit)));
     }
+    notes.extend(require::check(context, effect, edits, rehearsed));
     Ok(notes)
 }
 
@@ -36,9 +41,9 @@ enum Fault {
 }
 
 /// `all` are the references that the object is stored with.
-pub(super) fn broken_references(context: &Context, all: &[OwnerReference]) -> Result<Vec<Note>, Need> {
+fn broken_references(context: &Context, all: &[OwnerReference]) -> Result<Vec<Note>, Need> {
     let action = context.policy.checks.broken_owner_reference;
-    if action == Action::Ignore || context.new.object.references().is_empty() {
+    if context.new.object.references().is_empty() {
         return Ok(Vec::new());
     }
     let stored: HashSet<_> =
@@ -65,7 +70,7 @@ pub(super) fn broken_references(context: &Context, all: &[OwnerReference]) -> Re
         context.verdict(
             action,
             Reason::BrokenOwnerReference,
-            format!("the owner reference to {owner} {effect}"),
+            format!("the ownerReference to {owner} {effect}"),
         )
     };
     Ok(faults.into_iter().filter_map(note).collect())
@@ -99,7 +104,7 @@ fn fault(context: &Context, reference: &OwnerReference) -> Result<Option<Fault>,
 }
 
 /// `stamped` is a limit of ours that the object does not show yet.
-pub(super) fn history_above(context: &Context, stamped: Option<i64>) -> Option<Note> {
+fn history_above(context: &Context, stamped: Option<i64>) -> Option<Note> {
     let check = &context.policy.checks.history_above;
     let field = context.policy.history_field(context.request.kind)?;
     let read = |object: &Object| object.get::<i64, _>(field.path());
@@ -110,7 +115,7 @@ pub(super) fn history_above(context: &Context, stamped: Option<i64>) -> Option<N
     let (path, max) = (field.path().join("."), check.max.0);
     let is_ours =
         stamped.is_some() || context.sent.as_ref().is_some_and(|record| record.limit == Some(limit));
-    let cure = match field.default.map(|default| default.0).filter(|default| *default <= max) {
+    let fix = match field.default.map(|default| default.0).filter(|default| *default <= max) {
         _ if is_ours => format!("set {} to {max} or less", history::source(context, field)),
         // Written into the field, the default is often taken for no limit and replaced by a lower one.
         Some(default) => format!(
@@ -122,6 +127,6 @@ pub(super) fn history_above(context: &Context, stamped: Option<i64>) -> Option<N
     context.verdict(
         check.action,
         Reason::HistoryAbove,
-        format!("history limit {limit} is above {max}; {cure}"),
+        format!("history limit {limit} is above {max}; {fix}"),
     )
 }

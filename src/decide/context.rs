@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use super::{Facts, Level, Need, Note, Reason, Record, Request};
+use super::{Facts, Level, Need, Note, Reason, Record, Request, declarations};
 use crate::{
     names,
     object::{Map, Object, opts_out},
@@ -11,11 +11,11 @@ use crate::{
 };
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Stance {
+pub(super) enum Evaluation {
     /// As the policy stands.
-    Act,
+    Real,
     /// As if nothing were in audit mode, to report what would happen. It never asks for an Anchor.
-    Rehearse,
+    Rehearsal,
 }
 
 #[derive(Clone)]
@@ -24,7 +24,7 @@ pub(super) struct Context<'a> {
     pub policy: &'a Policy,
     pub settings: &'a Settings,
     pub facts: &'a Facts,
-    pub stance: Stance,
+    pub evaluation: Evaluation,
     pub namespace_labels: &'a Map<'a>,
     /// The record that counts: the old object's.
     pub stored: Option<Record>,
@@ -102,7 +102,7 @@ impl<'a> Context<'a> {
             policy,
             settings,
             facts,
-            stance: Stance::Act,
+            evaluation: Evaluation::Real,
             namespace_labels,
             sent: Record::of(request.object),
             new: side(request.object),
@@ -112,14 +112,19 @@ impl<'a> Context<'a> {
         })
     }
 
-    pub fn with(&self, stance: Stance) -> Self {
-        Self { stance, ..self.clone() }
+    pub fn with(&self, evaluation: Evaluation) -> Self {
+        Self { evaluation, ..self.clone() }
     }
 
     /// The matching rules that give settings, in order.
     pub fn rules<'s>(&self, side: &'s Side<'a>) -> impl Iterator<Item = &'a Rule> + 's {
-        let rehearsing = self.stance == Stance::Rehearse;
+        let rehearsing = self.evaluation == Evaluation::Rehearsal;
         side.matching.iter().copied().filter(move |rule| rehearsing || rule.mode == Mode::Enforce)
+    }
+
+    /// Whether today's policy counts for the object even if the request changes nothing.
+    pub fn is_new_or_adopted(&self) -> bool {
+        self.old.is_none() || declarations::adopt(self.new.object) == Some(Ok(true))
     }
 
     pub fn rules_on_trial(&self) -> bool {

@@ -2,11 +2,11 @@
 
 use std::{borrow::Cow, cmp::Reverse, sync::Arc};
 
-use super::{Level, Note, Reason};
+use super::{Level, Note, Reason, desired::DesiredOwner};
 use crate::{
-    anchor::AnchorSpec,
+    anchor::{AnchorSpec, Trigger},
     object::{Map, Object, OwnerReference},
-    values::OwnerId,
+    values::{Delay, OwnerId},
 };
 
 #[derive(Debug, Default)]
@@ -15,8 +15,18 @@ pub struct Decision {
     pub notes: Vec<Note>,
     /// What this request newly ties the object to.
     pub tie: Option<Tie>,
-    /// The owner, and its UID, that this delete frees the dependents of.
-    pub orphaned: Option<(OwnerId, String)>,
+    pub effects: Vec<Effect>,
+}
+
+/// What has to be recorded in the cluster before the request is admitted.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Effect {
+    /// This delete frees the dependents of the owner with this UID.
+    Orphan { owner: OwnerId, uid: String },
+    /// This write applies a number below the owner's `prune-below`.
+    RollBack { owner: OwnerId, prune_below: i64 },
+    /// The garbage collector deletes the object by a reference of ours.
+    Collect(Trigger),
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -53,6 +63,12 @@ impl Decision {
         self.at(Level::Deny).next().is_some()
     }
 
+    /// What goes, with which owner and by which annotation or rule, if the last check lets something go.
+    /// It holds only names.
+    pub fn collected(&self) -> Option<&str> {
+        self.notes.iter().find(|note| note.reason == Reason::Collected).map(|note| &*note.message)
+    }
+
     /// The reason that weighs most.
     pub fn reason(&self) -> Reason {
         let leading = self.notes.iter().min_by_key(|note| (Reverse(note.level), note.reason));
@@ -63,6 +79,7 @@ impl Decision {
         match self.notes.iter().map(|note| note.level).max() {
             Some(Level::Deny) => "denied",
             Some(Level::Warn) => "warned",
+            _ if self.collected().is_some() => "collected",
             _ if self.edits.is_empty() => "unchanged",
             _ => "stamped",
         }
@@ -76,11 +93,40 @@ impl Tie {
             Self::Anchored(spec) => &spec.owners,
         }
     }
+
+    pub(super) fn note(&self, desired: &DesiredOwner) -> Note {
+        let when = match (self.owners().len(), desired.delay) {
+            (1, Delay(0)) => "as soon as that is gone".into(),
+            (1, delay) => format!("once that has been gone for {delay}"),
+            (_, Delay(0)) => "as soon as all are gone".into(),
+            (_, delay) => format!("once all have been gone for {delay}"),
+        };
+        let or_pruned =
+            desired.basis.apply.map(|number| format!(" or prunes apply {number}")).unwrap_or_default();
+        let how = match self {
+            Self::Direct(_) => "by a direct reference".into(),
+            Self::Anchored(spec) => format!("through Anchor {}", spec.name()),
+        };
+        let reason = if desired.rule.is_some() { Reason::OwnerFromRule } else { Reason::OwnerDeclared };
+        let owners = OwnerId::list(self.owners());
+        reason.change(format!("goes with {owners}, {when}{or_pruned}, {how}, from {}", desired.source()))
+    }
 }
 
 impl Edits {
     pub fn is_empty(&self) -> bool {
         *self == Self::default()
+    }
+
+    /// The object's label once it has these edits.
+    pub(super) fn label_of<'a>(&'a self, object: &'a Object, key: &str) -> Option<&'a str> {
+        let edit = self.labels.iter().find(|(edited, _)| edited == key);
+        edit.map_or_else(|| object.label(key), |(_, value)| value.as_deref())
+    }
+
+    /// The object's references once it has these edits.
+    pub(super) fn references_of<'a>(&'a self, object: &'a Object) -> &'a [OwnerReference] {
+        self.references.as_deref().unwrap_or(object.references())
     }
 
     pub(super) fn label(&mut self, object: &Object, key: impl Into<Cow<'static, str>>, value: Option<&str>) {
@@ -97,7 +143,7 @@ impl Edits {
     }
 }
 
-/// The last wish for a key counts.
+/// The last edit of a key counts.
 fn want(edits: &mut Vec<KeyEdit>, sent: &Map, key: Cow<'static, str>, value: Option<&str>) {
     edits.retain(|(edited, _)| *edited != key);
     if sent.get(&key) != value {

@@ -1,6 +1,6 @@
 //! The annotations that users write: their values, and what is wrong with them.
 
-use super::{Edits, Note, Reason, Request, context::Context};
+use super::{Note, Reason, Request, context::Context};
 use crate::{
     names,
     object::Object,
@@ -36,11 +36,6 @@ pub(super) fn adopt(object: &Object) -> Declared<bool> {
     object.annotation(names::ADOPT).map(parse)
 }
 
-/// An owner's `prune-below`. A malformed one prunes nothing.
-pub fn prune_below(annotation: Option<&str>) -> Option<i64> {
-    number(annotation?).ok()
-}
-
 fn number(text: &str) -> Result<i64, Invalid> {
     values::count(text, i64::MAX)
 }
@@ -52,7 +47,7 @@ pub(super) fn check(context: &Context) -> Vec<Note> {
     }
     let object = context.new.object;
     if object.is_controlled() {
-        return Vec::new();
+        return Vec::from_iter(on_controlled(context));
     }
     let faults = [
         (names::DELETE_WITH, fault(delete_with(object)), "deployment/argo-ui"),
@@ -72,6 +67,21 @@ pub(super) fn check(context: &Context) -> Vec<Note> {
     notes.chain(ignored(context.request)).collect()
 }
 
+/// A controller that copies its own object's annotations copies the record too, and has declared nothing.
+fn on_controlled(context: &Context) -> Option<Note> {
+    let object = context.new.object;
+    let is_written =
+        context.request.changes_annotation(names::DELETE_WITH) || adopt(object) == Some(Ok(true));
+    let is_inherited = context.sent.as_ref().is_some_and(|record| record.basis.is_some());
+    let asks_for_an_owner = delete_with(object).is_some_and(|with| with != Ok(DeleteWith::Nothing));
+    (asks_for_an_owner && is_written && !is_inherited).then(|| {
+        Reason::IgnoredDeclaration.warn(format!(
+            "{} has no effect on an object that has a controller; put it on that controller",
+            names::DELETE_WITH
+        ))
+    })
+}
+
 /// Warns about a newly written delay or number that has no effect.
 fn ignored(request: &Request) -> impl Iterator<Item = Note> {
     let causes = match delete_with(request.object) {
@@ -88,7 +98,7 @@ fn ignored(request: &Request) -> impl Iterator<Item = Note> {
 
 /// Warns about newly written keys under our prefix that mean nothing, which are mostly typing mistakes.
 pub(super) fn unknown_keys(request: &Request) -> Vec<Note> {
-    let known_annotations = || names::DECLARATIONS.into_iter().chain([names::STAMPED, names::CREATOR]);
+    let known_annotations = || names::DECLARATIONS.into_iter().chain(names::STAMPS);
     let (meta, old) = (&request.object.meta, request.old());
     let annotations = (meta.annotations.keys_under(names::PREFIX))
         .filter(|key| !known_annotations().any(|known| known == *key))
@@ -117,18 +127,4 @@ pub(super) fn unknown_keys(request: &Request) -> Vec<Note> {
         ))
     });
     annotations.chain(labels).take(MOST_UNKNOWN_KEYS).filter_map(warn).chain(odd_opt_out).collect()
-}
-
-/// `prune-below` says that an apply has succeeded, so the apply itself cannot raise it.
-pub(super) fn guard_prune_below(request: &Request, edits: &mut Edits) -> Option<Note> {
-    let (new, old) = (request.object, request.old()?);
-    let stored = old.annotation(names::PRUNE_BELOW);
-    let is_raised = prune_below(new.annotation(names::PRUNE_BELOW)) > prune_below(stored);
-    if !is_raised || !(new.differs_at(old, &["spec"]) || new.applies_annotation(old, names::PRUNE_BELOW)) {
-        return None;
-    }
-    edits.annotate(new, names::PRUNE_BELOW, stored);
-    Some(Reason::PruneNotLast.warn(
-        "ownerstamp.io/prune-below keeps its old value: raise it on its own with kubectl annotate, after the apply has succeeded",
-    ))
 }

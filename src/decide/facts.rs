@@ -1,8 +1,15 @@
 //! What a decision needs to know about the cluster.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
-use crate::{anchor::AnchorSpec, kinds::Catalog, object::Map, values::OwnerId};
+use jiff::Timestamp;
+
+use crate::{
+    anchor::{AnchorSpec, AnchorStatus, Trigger},
+    kinds::Catalog,
+    object::{Map, Object, OwnerReference},
+    values::{Living, OwnerId, Presence},
+};
 
 /// Each fact is either known or has failed with a cause. One that is absent is asked for as a [`Need`].
 #[derive(Debug, Clone)]
@@ -10,11 +17,15 @@ pub struct Facts {
     pub catalog: Arc<Catalog>,
     /// The labels of the object's namespace.
     pub namespace: Option<Result<Arc<Map<'static>>, String>>,
+    /// Known only from a live read of the namespace, which the last check asks for.
+    pub namespace_is_terminating: bool,
     pub owners: BTreeMap<OwnerId, Presence>,
     /// Whether the requester may `get` an owner.
     pub access: BTreeMap<OwnerId, Result<bool, String>>,
     /// The UID of each Anchor that is ready to be referenced, by name.
     pub anchors: BTreeMap<String, Result<String, String>>,
+    /// By the UID in a stored reference.
+    pub fates: BTreeMap<String, Result<AnchorFate, String>>,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -24,24 +35,35 @@ pub enum Need {
     Access(Vec<OwnerId>),
     /// Asked for only once the reference is certain, since supplying it creates the Anchor.
     Anchor(AnchorSpec),
+    Fate(Box<OwnerReference>),
 }
 
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Presence {
-    Exists(Living),
-    /// A live 404 that names this very object.
-    Gone,
-    /// Anything else, with its cause.
-    Unknown(String),
+/// What has become of the Anchor that a reference names.
+#[derive(Debug, Clone)]
+pub enum AnchorFate {
+    Exists,
+    /// We deleted it because it was due.
+    Deleted(Box<Tombstone>),
+    /// It is gone and left no tombstone, or was never in this cluster.
+    Missing,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub struct Living {
-    pub uid: String,
-    pub terminating: bool,
-    /// It is terminating, and its dependents are to stay.
-    pub orphaning: bool,
-    pub prune_below: Option<i64>,
+#[derive(Debug, Clone)]
+pub struct Tombstone {
+    pub created: Timestamp,
+    pub spec: AnchorSpec,
+    /// After a live read of the owners.
+    pub status: AnchorStatus,
+    /// Zero once the dependents are due, and `None` while that cannot be told.
+    pub time_left: Option<Duration>,
+    pub trigger: Trigger,
+}
+
+impl Tombstone {
+    /// An object that is younger than the tombstone cannot have been a dependent of its Anchor.
+    pub(super) fn covers(&self, object: &Object) -> bool {
+        object.created().is_some_and(|created| created <= self.created)
+    }
 }
 
 impl Facts {
@@ -49,8 +71,8 @@ impl Facts {
     pub const NO_UID: &str = "00000000-0000-0000-0000-000000000000";
 
     pub fn new(catalog: Arc<Catalog>) -> Self {
-        let (owners, access, anchors) = Default::default();
-        Self { catalog, namespace: None, owners, access, anchors }
+        let (owners, access, anchors, fates) = Default::default();
+        Self { catalog, namespace: None, namespace_is_terminating: false, owners, access, anchors, fates }
     }
 
     /// Supplies a fact as if all were well: the namespace has no labels, the owner lives and can be read.
@@ -65,6 +87,7 @@ impl Facts {
             }
             Need::Access(owners) => self.access.extend(owners.into_iter().map(|owner| (owner, Ok(true)))),
             Need::Anchor(spec) => _ = self.anchors.insert(spec.name(), Ok(Self::NO_UID.into())),
+            Need::Fate(reference) => _ = self.fates.insert(reference.uid, Ok(AnchorFate::Exists)),
         }
     }
 
@@ -77,7 +100,12 @@ impl Facts {
                 self.access.extend(owners.into_iter().map(|owner| (owner, Err(cause.into()))))
             }
             Need::Anchor(spec) => _ = self.anchors.insert(spec.name(), Err(cause.into())),
+            Need::Fate(reference) => _ = self.fates.insert(reference.uid, Err(cause.into())),
         }
+    }
+
+    pub(super) fn fate(&self, reference: &OwnerReference) -> Result<&Result<AnchorFate, String>, Need> {
+        self.fates.get(&reference.uid).ok_or_else(|| Need::Fate(Box::new(reference.clone())))
     }
 
     pub(super) fn owner(&self, owner: &OwnerId) -> Result<&Presence, Need> {

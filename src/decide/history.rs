@@ -1,14 +1,13 @@
 //! The history limit.
 
 use super::{
-    Decision, Note, Reason,
-    context::{Context, Side, Stance},
-    declarations,
+    Decision, Note, Reason, Record,
+    context::{Context, Side},
+    declarations, undo,
 };
 use crate::{
     names,
-    object::Object,
-    policy::{HistoryField, Mode, Rule},
+    policy::{HistoryField, Rule},
 };
 
 /// Where a limit comes from.
@@ -20,85 +19,108 @@ enum Source<'a> {
     Policy,
 }
 
-/// Stamps the limit, and returns it if it is ours. With `fresh`, today's policy counts even if nothing changed.
-pub(super) fn stamp(context: &Context, fresh: bool, decision: &mut Decision) -> Option<i64> {
+/// Whose limit the object has after this request. Lowering one deletes revisions, so an update does
+/// that only if it plainly asks to.
+enum Limit {
+    /// The field stays as it was sent.
+    Manifests,
+    /// The same, for a value that would otherwise be taken for the default later.
+    Chosen,
+    /// The limit that we set before.
+    Kept(i64),
+    /// From the annotation or the policy.
+    Derived,
+}
+
+/// Stamps the limit, and notes in the record whether it is ours.
+pub(super) fn stamp(context: &Context, record: &mut Record, decision: &mut Decision) {
     let object = context.new.object;
+    (record.limit, record.chosen) = (None, false);
     let Some(field) = field(context) else {
         let is_declared = object.annotation(names::HISTORY_LIMIT).is_some();
         if is_declared && context.request.changes_annotation(names::HISTORY_LIMIT) {
             decision.notes.push(no_field(context));
         }
-        return None;
+        return;
     };
     // Creating the field's parent could make the object invalid, and so could changing its type.
-    let (_, parent) = field.path().split_last()?;
-    let sent = match object.at(field.path()).map(|json| json.get()) {
-        Some("null") => None,
-        Some(json) => Some(json.parse::<i64>().ok()?),
+    let Some((_, parent)) = field.path().split_last() else { return };
+    let sent = match object.at(field.path()).map(|json| serde_json::from_str(json.get())) {
+        Some(Ok(sent)) => sent,
         None if parent.is_empty() || object.at(parent).is_some_and(|json| json.get().starts_with('{')) => {
             None
         }
-        None => return None,
-    };
-    let default = field.default.map(|limit| limit.0);
-    let stored = context.old.as_ref().and_then(|old| old.object.get::<i64, _>(field.path()));
-    let ours = match &context.old {
-        Some(_) => {
-            context.stored.as_ref().and_then(|record| record.limit).filter(|limit| stored == Some(*limit))
-        }
-        None => context.sent.as_ref().and_then(|record| record.limit),
+        _ => return,
     };
 
-    // A copy's record shows that its limit was never ours, although nothing else may show who set it.
-    let is_originals = context.old.is_none()
-        && context.sent.as_ref().is_some_and(|record| record.limit.is_none())
-        && object.annotation(names::HISTORY_LIMIT).is_none();
-    let is_manifests = |value: i64| {
-        (Some(value) != default && Some(value) != ours)
-            || is_originals
-            || object.manifest_sets(field.path(), value)
-    };
-    if let Some(value) = sent.filter(|value| is_manifests(*value)) {
-        if fresh {
-            let message = format!("history limit {value} is the manifest's own, and stays");
-            decision.notes.push(Reason::HistoryFromManifest.skip(message));
+    let limit = match classify(context, field, sent) {
+        own @ (Limit::Manifests | Limit::Chosen) => {
+            record.chosen = matches!(own, Limit::Chosen);
+            if let Some(value) = sent.filter(|_| context.is_new_or_adopted()) {
+                let message = format!("history limit {value} is the manifest's own, and stays");
+                decision.notes.push(Reason::HistoryFromManifest.skip(message));
+            }
+            return;
         }
-        return None;
-    }
-
-    let (wanted, source) = wanted(context, &context.new, field);
-    let is_rederived = fresh
-        || context.request.changes_annotation(names::HISTORY_LIMIT)
-        || context.old.as_ref().is_some_and(|old| self::wanted(context, old, field).0 != wanted);
-    let limit = match ours {
-        Some(limit) if !is_rederived => limit,
-        None if !is_rederived && sent == stored && !left_the_manifest(context, field, stored) => return None,
-        _ => wanted,
+        Limit::Kept(limit) => {
+            let put_back = || Reason::HistoryReplaced.change(format!("history limit {limit} is put back"));
+            decision.notes.extend((sent != Some(limit)).then(put_back));
+            limit
+        }
+        Limit::Derived => {
+            let (limit, source) = wanted(context, &context.new, field);
+            if context.stored.as_ref().is_none_or(|stored| stored.limit != Some(limit)) {
+                decision.notes.push(source.note(limit));
+            }
+            limit
+        }
     };
     if sent != Some(limit) {
         decision.edits.history_limit = Some((field.shared_path(), limit));
     }
-    if context.old.is_none() || ours != Some(limit) {
-        decision.notes.push(source.note(limit));
-    }
-    if let Some(replaced) =
-        sent.filter(|sent| context.old.is_some() && Some(*sent) == default && *sent != limit)
-    {
-        decision.notes.push(Reason::HistoryReplaced.warn(format!(
-            "history limit {replaced} cannot be told from the default and was replaced by {limit}; to keep it, annotate {}: \"{replaced}\"",
-            names::HISTORY_LIMIT
-        )));
-    }
-    Some(limit)
+    record.limit = Some(limit);
 }
 
-/// The limit that audit mode has kept from being stamped, if any.
-pub(super) fn rehearsed(context: &Context) -> Option<i64> {
-    let is_stampable = context.old.is_none() || context.stored.is_some();
-    if context.policy.mode != Mode::Audit || !is_stampable || context.is_opted_out() {
-        return None;
+fn classify(context: &Context, field: &HistoryField, sent: Option<i64>) -> Limit {
+    let (object, path) = (context.new.object, field.path());
+    let annotated = declarations::history_limit(object).and_then(Result::ok);
+    let stored = context.request.old().and_then(|old| old.get::<i64, _>(path));
+    let record = if context.old.is_some() { &context.stored } else { &context.sent };
+    let ours =
+        record.as_ref().and_then(|it| it.limit).filter(|it| context.old.is_none() || stored == Some(*it));
+    let default = field.default.map(|limit| limit.0);
+    if sent.is_some_and(|value| (sent != default && sent != ours) || object.manifest_sets(path, value)) {
+        return Limit::Manifests;
     }
-    stamp(&context.with(Stance::Rehearse), context.old.is_none(), &mut Decision::default())
+    let was_chosen = record.as_ref().is_some_and(|it| it.chosen) && (context.old.is_none() || sent == stored);
+    let unchanged = if was_chosen { Limit::Chosen } else { Limit::Manifests };
+
+    let Some(old) = &context.old else {
+        // A copy's record shows that its limit was never ours, although nothing else may show who set it.
+        let is_originals =
+            sent.is_some() && annotated.is_none() && record.as_ref().is_some_and(|it| it.limit.is_none());
+        return if is_originals { unchanged } else { Limit::Derived };
+    };
+    let is_annotated_anew = context.stored.is_none()
+        || (context.request.changes_annotation(names::HISTORY_LIMIT) && !undo::is_outdated(context));
+    let is_asked =
+        annotated.is_some_and(|limit| is_annotated_anew || Some(limit) > ours.or(sent).or(default));
+    if is_asked || (context.is_new_or_adopted() && !was_chosen) {
+        return Limit::Derived;
+    }
+    // A client that writes the whole object from its manifest drops the record too.
+    let is_patched_in =
+        object.annotation(names::STAMPED).is_some() && object.is_patched_by_a_deployment_tool(path);
+    let [before, after] = [old, &context.new].map(|side| wanted(context, side, field).0);
+    match ours {
+        Some(_) if sent.is_some() && sent != ours && is_patched_in => Limit::Chosen,
+        Some(limit) if after != before && after > limit => Limit::Derived,
+        Some(limit) => Limit::Kept(limit),
+        None if sent == stored => unchanged,
+        // The default replaces the manifest's own value, unless an apply shows that it dropped the field.
+        None if sent.is_some() && (is_patched_in || !object.shows_its_manifest()) => Limit::Chosen,
+        None => Limit::Manifests,
+    }
 }
 
 /// Where the limit that we would stamp is set.
@@ -125,12 +147,6 @@ fn no_field(context: &Context) -> Note {
         }
     };
     Reason::NoHistoryField.warn(format!("{} has no effect: {cause}", names::HISTORY_LIMIT))
-}
-
-/// Whether the manifest used to set the stored value, and visibly no longer does.
-fn left_the_manifest(context: &Context, field: &HistoryField, stored: Option<i64>) -> bool {
-    let was_set = |(old, value): (&Object, i64)| old.manifest_sets(field.path(), value);
-    context.new.object.shows_its_manifest() && context.request.old().zip(stored).is_some_and(was_set)
 }
 
 fn wanted<'a>(context: &Context<'a>, side: &Side<'a>, field: &HistoryField) -> (i64, Source<'a>) {

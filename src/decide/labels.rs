@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use super::{
     Edits,
     context::{Context, Side},
+    owners::StampMode,
     request::service_account,
 };
 use crate::{
@@ -58,6 +59,14 @@ pub(super) fn name_owner(object: &Object, owner: Option<&OwnerId>, edits: &mut E
     }
 }
 
+pub(super) fn keep_owner(context: &Context, mode: StampMode, edits: &mut Edits) {
+    if let Some(old) = context.request.old().filter(|_| mode != StampMode::Remove) {
+        for key in [names::OWNER_KIND, names::OWNER_NAME] {
+            edits.label(context.new.object, key, old.label(key));
+        }
+    }
+}
+
 /// Adds the admin's labels where the object has none, and returns the keys of those that are ours.
 pub(super) fn stamp_admins(context: &Context, fresh: bool, edits: &mut Edits) -> Vec<String> {
     let object = context.new.object;
@@ -72,7 +81,8 @@ pub(super) fn stamp_admins(context: &Context, fresh: bool, edits: &mut Edits) ->
 
     if let Some(old) = context.old.as_ref().filter(|_| !fresh) {
         let before = admins(context, old);
-        wanted.retain(|key, value| before.get(key) != Some(value));
+        let drops_its_own = |key: &str| old.object.label(key).is_some() && !ours.contains_key(key);
+        wanted.retain(|key, value| before.get(key) != Some(value) || drops_its_own(key));
     }
     let mut keys = Vec::new();
     for (key, value) in ours.iter().filter(|(key, _)| !wanted.contains_key(*key)).chain(&wanted) {
@@ -86,7 +96,7 @@ pub(super) fn stamp_admins(context: &Context, fresh: bool, edits: &mut Edits) ->
 }
 
 /// For each key, the first matching rule that has a value: the namespace's, else its own.
-pub(super) fn admins<'a>(context: &Context<'a>, side: &Side<'a>) -> BTreeMap<&'a str, &'a str> {
+fn admins<'a>(context: &Context<'a>, side: &Side<'a>) -> BTreeMap<&'a str, &'a str> {
     let mut labels = BTreeMap::new();
     for rule in context.rules(side) {
         for (key, value) in rule.labels_in(context.namespace_labels) {

@@ -5,41 +5,48 @@ mod checks;
 mod context;
 mod decision;
 mod declarations;
+mod desired;
 mod facts;
 mod history;
 mod labels;
+mod last_check;
 mod orphaning;
 mod owners;
+mod pods;
+mod prune;
 mod reason;
 mod record;
 mod references;
+mod refusals;
 mod request;
 mod require;
 mod resolve;
 mod scope;
 mod stamp;
 #[cfg(test)]
-mod tests;
-mod tying;
-mod wish;
+pub(crate) mod tests;
+mod undo;
 
-pub use decision::{Decision, Edits, KeyEdit, Tie};
-pub use declarations::prune_below;
-pub use facts::{Facts, Living, Need, Presence};
+pub use decision::{Decision, Edits, Effect, KeyEdit, Tie};
+pub use facts::{AnchorFate, Facts, Need, Tombstone};
+pub use last_check::{last_check, unwanted_tie};
 pub use reason::{Level, Note, Reason};
 pub use record::Record;
+pub use references::our_references;
 pub use request::{DeleteOptions, Operation, Request, User};
-pub use scope::control_plane_users;
+pub use scope::{COLLECTORS, control_plane_users};
 
-use context::{Context, Stance};
+use context::{Context, Evaluation};
 
 use crate::{
-    names,
-    policy::{Mode, Policy},
+    policy::{Action, Mode, Policy},
     settings::Settings,
 };
 
-/// What to stamp on the object. A malformed declaration is denied here already, which spares a second call.
+/// One of the ways to decide on a request.
+pub type Decide = fn(&Request, &Policy, &Settings, &Facts) -> Result<Decision, Need>;
+
+/// What to stamp on the object, and all that there is to warn of, so that the usual write takes one call.
 pub fn mutate(
     request: &Request,
     policy: &Policy,
@@ -49,8 +56,8 @@ pub fn mutate(
     if matches!(request.operation, Operation::Delete(_)) {
         return Ok(Decision::default());
     }
-    if let Some(note) = scope::exemption(request, policy, settings) {
-        return Ok(Decision::from(note));
+    if let Some(exempt) = scope::exemption(request, policy, settings) {
+        return Ok(exempt);
     }
     let context = Context::new(request, policy, settings, facts)?;
     let notes = declarations::check(&context);
@@ -59,40 +66,23 @@ pub fn mutate(
     }
 
     let mut decision = stamp::stamp(&context)?;
+    let mut rehearsed = None;
     if policy.mode == Mode::Audit || context.rules_on_trial() {
-        let rehearsal = stamp::stamp(&context.with(Stance::Rehearse))?;
+        let rehearsal = stamp::stamp(&context.with(Evaluation::Rehearsal))?;
         let would = rehearsal.notes.into_iter().filter(|note| !decision.notes.contains(note));
         let would: Vec<_> = would.filter(|note| note.level > Level::Skip).map(Note::audited).collect();
         decision.notes.extend(would);
-        // The API server would not ask for a check of a limit that was never stamped.
-        let limit = history::rehearsed(&context);
-        decision.notes.extend(limit.and_then(|_| checks::history_above(&context, limit)));
+        rehearsed = Some(rehearsal.edits);
     }
     decision.notes.extend(notes);
     decision.notes.extend(declarations::unknown_keys(request));
-    if request.old().is_none() && policy.has_shortcut(request.kind) {
-        decision.notes.extend(checks::warnings(&context, &decision.edits)?);
-    }
+    let warnings =
+        checks::run(&context, Action::Warn, &decision.edits, rehearsed.as_ref().unwrap_or(&decision.edits))?;
+    decision.notes.extend(warnings);
     Ok(decision)
 }
 
-/// As `mutate`, for the webhook entry that fails open and has no condition. It leaves a declared owner to
-/// the entry that fails closed, which has more time, so that no such request is decided on twice.
-pub fn mutate_undeclared(
-    request: &Request,
-    policy: &Policy,
-    settings: &Settings,
-    facts: &Facts,
-) -> Result<Decision, Need> {
-    let object = request.object;
-    if !object.is_controlled() && names::OWNER_DECLARATIONS.iter().any(|key| object.annotation(key).is_some())
-    {
-        return Ok(Reason::PassedOn.skip("another webhook entry decides on declared owners").into());
-    }
-    mutate(request, policy, settings, facts)
-}
-
-/// What the checks say about the object as it is about to be stored, or about its delete.
+/// What the checks that deny say about the object as it is about to be stored, or about its delete.
 pub fn validate(
     request: &Request,
     policy: &Policy,
@@ -102,18 +92,32 @@ pub fn validate(
     if let Operation::Delete(options) = &request.operation {
         return orphaning::check(request, options, policy, settings, facts);
     }
-    if let Some(note) = scope::exemption(request, policy, settings) {
-        return Ok(Decision::from(note));
+    let excluded = scope::excluded(request, settings).map(Decision::from);
+    if let Some(exempt) = excluded.or_else(|| scope::exemption(request, policy, settings)) {
+        return Ok(exempt);
     }
     let context = Context::new(request, policy, settings, facts)?;
-    let mut notes = declarations::check(&context);
-    notes.extend(checks::broken_references(&context, request.object.references())?);
-    notes.extend(checks::history_above(&context, history::rehearsed(&context)));
-    notes.extend(require::check(&context));
+    let notes = checks::run(&context, Action::Deny, &Edits::default(), &Edits::default())?;
     Ok(Decision { notes, ..Decision::default() })
 }
 
-/// Runs `mutate` or `validate` with no cluster: each fact that it needs is taken to be favourable.
+/// What every check says about a stored object if it were created again as it is.
+pub fn recheck(
+    request: &Request,
+    policy: &Policy,
+    settings: &Settings,
+    facts: &Facts,
+) -> Result<Decision, Need> {
+    let mut decision = validate(request, policy, settings, facts)?;
+    if scope::exemption(request, policy, settings).is_none() {
+        let (context, unedited) = (Context::new(request, policy, settings, facts)?, Edits::default());
+        decision.notes.extend(declarations::check(&context));
+        decision.notes.extend(checks::run(&context, Action::Warn, &unedited, &unedited)?);
+    }
+    Ok(decision)
+}
+
+/// Decides with no cluster: each fact that it needs is taken to be favourable.
 pub fn assuming(facts: &mut Facts, decide: impl Fn(&Facts) -> Result<Decision, Need>) -> Decision {
     loop {
         match decide(facts) {

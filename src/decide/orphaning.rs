@@ -1,7 +1,7 @@
 //! Deletes that leave the dependents behind.
 
 use super::{
-    Decision, DeleteOptions, Facts, Need, Reason, Request,
+    Decision, DeleteOptions, Effect, Facts, Need, Reason, Request,
     context::{namespace_labels, verdict},
     scope,
 };
@@ -45,7 +45,9 @@ pub(super) fn check(
         ));
     }
     if settings.can_own(kind) && !decision.is_denied() {
-        decision.orphaned = object.meta.uid.as_deref().map(|uid| (owner, uid.into()));
+        decision
+            .effects
+            .extend(object.meta.uid.as_deref().map(|uid| Effect::Orphan { owner, uid: uid.into() }));
     }
     Ok(decision)
 }

@@ -1,164 +1,201 @@
-//! Which references of ours an object has after this request.
+//! What a request does to our ownerReferences: it is classified first, and then carried out.
 
 use super::{
     Decision, Need, Note, Reason, Record,
     context::Context,
-    declarations, labels,
+    declarations,
+    desired::{self, Desire, DesiredOwner},
+    labels, pods, prune,
     record::Basis,
-    references,
-    tying::{join_pod, tie},
-    wish::{self, Wish},
+    references, refusals,
+    resolve::{Unresolved, resolve},
 };
-use crate::{
-    anchor, names,
-    object::{Map, Object, OwnerReference},
-    values::DeleteWith,
-};
+use crate::{names, object::OwnerReference, policy::Mode};
 
 /// How far this request may go.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Reach {
-    /// Resolve under today's policy: a create, or the first stamping of an object.
+pub(super) enum StampMode {
+    /// Resolve under today's policy: a create, an adoption, or the first declaration on an object.
     Fresh,
-    /// Follow what the request changes, and put back what it dropped.
+    /// Follow what the object asks for, and put back what the request dropped.
     Follow,
     /// Only take off what is no longer called for.
     Remove,
 }
 
+enum Action<'a> {
+    /// The stored references stay, or stay off.
+    Keep,
+    /// Look the owner up, and reference it.
+    Resolve(&'a DesiredOwner<'a>),
+    /// It asks for an owner that this request must not give. Later updates do not try again.
+    Refuse(&'a DesiredOwner<'a>, Note),
+    /// Nothing calls for a reference.
+    Drop,
+    /// `release` takes the references off and leaves labels and record, which an operator may copy to pods.
+    Release,
+}
+
 /// Writes our references and the owner labels, and notes them in the record. Returns whether any remain.
 pub(super) fn stamp(
     context: &Context,
-    reach: Reach,
+    mode: StampMode,
     record: &mut Record,
     decision: &mut Decision,
 ) -> Result<bool, Need> {
-    let held = references::held(context);
-    if let Some(old) = context.request.old().filter(|_| is_untied(context)) {
-        keep_owner_labels(context, old, reach, decision);
-        decision.notes.extend((!held.is_empty()).then(owner_removed));
-        references::write(context, &[], &mut decision.edits);
-        return Ok(false);
-    }
-    let wish = wish::wish(context, &context.new);
-    let basis = wish.as_ref().ok().map(|wish| wish.basis.clone());
-    let is_changed =
-        context.old.as_ref().is_none_or(|old| wish::wish(context, old).ok().map(|wish| wish.basis) != basis);
-    let still_stands =
-        record.basis == basis || (reach != Reach::Fresh && !is_changed && outlives_its_rule(context, record));
-    let is_creators = matches!(&wish, Ok(Wish { with: DeleteWith::Creator | DeleteWith::CreatorPod, .. }));
-    let resolves = match reach {
-        Reach::Fresh => context.old.is_none() || !(is_creators && still_stands),
-        Reach::Follow => is_changed && !still_stands,
-        Reach::Remove => false,
+    let stored = references::stored(context);
+    let is_sound = references::are_sound(context, &stored)?;
+    let desire = Desire::of(context, &context.new);
+    let action = classify(context, mode, &desire, is_sound);
+
+    let ours = match &action {
+        Action::Keep => keep(context, mode, &desire, &stored, decision)?,
+        Action::Resolve(owner) => tie(context, owner, if is_sound { &stored } else { &[] }, decision)?,
+        Action::Refuse(owner, note) => {
+            decision.notes.push(note.clone().by(owner.rule));
+            Vec::new()
+        }
+        Action::Drop | Action::Release => Vec::new(),
     };
-
-    let mut ours = Vec::new();
-    if resolves {
-        match &wish {
-            Ok(wish) => ours.extend(tie(context, wish, record, &held, decision)?),
-            Err(why_not) => decision.notes.extend(why_not.clone()),
-        }
-    } else if still_stands && basis.as_ref().or(record.basis.as_ref()).is_some() {
-        let sent = context.new.object.references();
-        ours.extend(
-            held.iter()
-                .filter(|held| reach != Reach::Remove || sent.iter().any(|sent| sent.uid == held.uid))
-                .cloned(),
-        );
-        // A replace from a manifest drops the record too. With it in place, someone meant to free the object.
-        if !context.request.changes_annotation(names::STAMPED)
-            && ours.iter().any(|ours| sent.iter().all(|sent| sent.uid != ours.uid))
-        {
-            decision.notes.push(Reason::PutBack.warn(
-                "our owner reference is put back; to free the object, label it ownerstamp.io/managed=false or annotate ownerstamp.io/delete-with: none",
-            ));
-        }
-        if let Some(wish) = wish.as_ref().ok().filter(|_| record.basis == basis) {
-            join_pod(context, wish, reach, &mut ours, decision)?;
-        }
+    if let (Action::Drop, Desire::Declined(why)) = (&action, &desire)
+        && (mode == StampMode::Fresh || !stored.is_empty())
+    {
+        decision.notes.push(why.clone());
+    }
+    let is_untied = ours.is_empty() && !stored.is_empty();
+    if is_untied {
+        let message = "our ownerReference is taken off, so it no longer goes with that owner";
+        decision.notes.push(Reason::OwnerRemoved.change(message));
     }
 
-    let object = context.new.object;
-    if resolves || (ours.is_empty() && !held.is_empty()) {
-        labels::name_owner(
-            object,
-            decision.tie.as_ref().and_then(|tie| tie.owners().first()),
-            &mut decision.edits,
-        );
-    } else if let Some(old) = context.request.old() {
-        keep_owner_labels(context, old, reach, decision);
+    match action {
+        Action::Release => labels::keep_owner(context, mode, &mut decision.edits),
+        Action::Keep if !is_untied => {
+            labels::keep_owner(context, mode, &mut decision.edits);
+            if ours != stored {
+                record.set_references(context, &ours);
+            }
+        }
+        action => {
+            let basis = match action {
+                Action::Resolve(owner) | Action::Refuse(owner, _) => Some(owner.basis.clone()),
+                Action::Keep => record.basis.clone(),
+                Action::Drop | Action::Release => None,
+            };
+            if mode != StampMode::Remove || is_untied {
+                let owner = decision.tie.as_ref().and_then(|tie| tie.owners().first());
+                labels::name_owner(context.new.object, owner, &mut decision.edits);
+            }
+            record.set_basis(context, basis);
+            record.set_references(context, &ours);
+        }
     }
-    if ours.is_empty() && !held.is_empty() {
-        decision.notes.push(owner_removed());
-    }
-    if resolves || ours != held {
-        note_in_record(
-            context,
-            record,
-            if resolves || !still_stands { basis } else { record.basis.clone() },
-            &ours,
-        );
+    record.vouch_for(context, &ours);
+    if let Some(owner) = desire.owner().filter(|_| !ours.is_empty()) {
+        prune::note_rollback(context, owner, decision)?;
     }
     references::write(context, &ours, &mut decision.edits);
     Ok(!ours.is_empty())
 }
 
-/// `release` sends `adopt: "false"` to take our references off and leave labels and record as they are:
-/// an operator may copy those into a pod template.
-fn is_untied(context: &Context) -> bool {
+fn classify<'a>(context: &Context, mode: StampMode, desire: &'a Desire<'a>, is_sound: bool) -> Action<'a> {
     let object = context.new.object;
-    declarations::adopt(object) == Some(Ok(false)) && !object.opts_out()
-}
-
-fn keep_owner_labels(context: &Context, old: &Object, reach: Reach, decision: &mut Decision) {
-    if reach != Reach::Remove {
-        for key in [names::OWNER_KIND, names::OWNER_NAME] {
-            decision.edits.label(context.new.object, key, old.label(key));
+    if context.old.is_some() && declarations::adopt(object) == Some(Ok(false)) && !object.opts_out() {
+        return Action::Release;
+    }
+    let recorded = context.stored.as_ref().and_then(|record| record.basis.as_ref());
+    let is_recorded = Basis::agree(recorded, desire.basis());
+    let is_changed = (context.old.as_ref())
+        .is_none_or(|old| !Basis::agree(Desire::of(context, old).basis(), desire.basis()));
+    let awaits_its_rule = mode != StampMode::Fresh && !is_changed && is_sound && is_rule_paused(context);
+    let Some(owner) = desire.owner() else {
+        return if awaits_its_rule { Action::Keep } else { Action::Drop };
+    };
+    let resolve_unless = |refusal: Option<Note>| match refusal {
+        Some(note) => Action::Refuse(owner, note),
+        None => Action::Resolve(owner),
+    };
+    match mode {
+        // Whoever adopts an object did not create it, so its creator cannot be resolved again.
+        _ if is_recorded && is_sound && (mode != StampMode::Fresh || owner.is_creator()) => Action::Keep,
+        _ if awaits_its_rule => Action::Keep,
+        StampMode::Remove => Action::Drop,
+        StampMode::Fresh => resolve_unless(refusals::of_write(context, owner, is_sound)),
+        StampMode::Follow if is_changed && !is_recorded => {
+            resolve_unless(refusals::of_write(context, owner, is_sound))
         }
+        // A new rule reaches an existing object only through adoption.
+        StampMode::Follow if owner.rule.is_some() && recorded.is_none_or(|it| it.rule.is_none()) => {
+            Action::Drop
+        }
+        // The webhook missed an earlier write, or the stored reference is stale.
+        StampMode::Follow => resolve_unless(refusals::of_catch_up(context, owner)),
     }
 }
 
-fn owner_removed() -> Note {
-    Reason::OwnerRemoved.change("our owner reference is taken off, so it no longer goes with that owner")
+/// Whether the rule that tied the object is out of force here, and nothing else speaks against the tie.
+/// The reference then stays for the day that the rule is back, when the last check judges it.
+fn is_rule_paused(context: &Context) -> bool {
+    let object = context.new.object;
+    let Some(id) = context.stored.as_ref().and_then(|record| record.basis.as_ref()?.rule.as_ref()) else {
+        return false;
+    };
+    let is_in_force = context.policy.rule(id).is_some_and(|rule| {
+        rule.mode == Mode::Enforce
+            && rule.matcher.matches_namespace(context.request.namespace, context.namespace_labels)
+    });
+    !is_in_force
+        && !object.opts_out()
+        && object.keep_marker().is_none()
+        && object.annotation(names::DELETE_WITH).is_none()
+        && desired::bar_to_rules(context, object).is_none()
 }
 
-fn note_in_record(context: &Context, record: &mut Record, basis: Option<Basis>, ours: &[OwnerReference]) {
-    if context.old.is_some() && record.basis != basis {
-        record.serial = record.serial.saturating_add(1);
+fn keep(
+    context: &Context,
+    mode: StampMode,
+    desire: &Desire,
+    stored: &[OwnerReference],
+    decision: &mut Decision,
+) -> Result<Vec<OwnerReference>, Need> {
+    let is_sent =
+        |stored: &OwnerReference| context.new.object.references().iter().any(|it| it.uid == stored.uid);
+    let mut ours: Vec<_> =
+        stored.iter().filter(|it| mode != StampMode::Remove || is_sent(it)).cloned().collect();
+    // A replace from a manifest drops the record too. With it in place, someone meant to free the object.
+    if !context.request.changes_annotation(names::STAMPED) && !ours.iter().all(is_sent) {
+        decision.notes.push(Reason::PutBack.warn(
+            "our ownerReference is put back; to free the object, label it ownerstamp.io/managed=false or annotate ownerstamp.io/delete-with: none",
+        ));
     }
-    record.basis = basis;
-    let sent = context.new.object.references();
-    // A reference that the user wrote to the same owner stays the user's.
-    let is_users = |ours: &OwnerReference| {
-        sent.iter().any(|sent| sent.uid == ours.uid && !references::is_ours(context, sent))
-    };
-    let (anchors, direct): (Vec<_>, Vec<_>) =
-        ours.iter().partition(|reference| anchor::is_reference(reference));
-    record.anchors = anchors.iter().map(|reference| reference.name.clone()).collect();
-    record.uids = direct
-        .iter()
-        .filter(|reference| !is_users(reference))
-        .map(|reference| reference.uid.clone())
-        .collect();
+    if let Some(owner) = desire.owner() {
+        pods::join(context, owner, mode, &mut ours, decision)?;
+    }
+    Ok(ours)
 }
 
-/// A reference whose rule has changed or gone is inert, and stays through updates that leave its
-/// source alone. Through others it must not: the rule could come back, and the owner be the wrong one.
-fn outlives_its_rule(context: &Context, record: &Record) -> bool {
-    let (new, Some(old)) = (context.new.object, context.request.old()) else { return false };
-    let keeps_all = |old: &Map, new: &Map| {
-        let mut theirs =
-            old.iter().filter(|(key, _)| !key.starts_with(names::PREFIX) && *key != names::LAST_APPLIED);
-        theirs.all(|(key, value)| new.get(key) == Some(value))
+/// `sound` are references on the old object that need no look-up.
+fn tie(
+    context: &Context,
+    owner: &DesiredOwner,
+    sound: &[OwnerReference],
+    decision: &mut Decision,
+) -> Result<Vec<OwnerReference>, Need> {
+    let (tie, reference) = match resolve(context, owner, sound) {
+        Ok(resolved) => resolved,
+        Err(Unresolved::Lacks(need)) => return Err(need),
+        Err(failure) => {
+            decision.notes.push(refusals::unresolved(&failure.to_string()).by(owner.rule));
+            return Ok(Vec::new());
+        }
     };
-    record.basis.as_ref().is_some_and(|basis| basis.rule.is_some())
-        && !new.opts_out()
-        && new.keep_marker().is_none()
-        && new.annotation(names::DELETE_WITH).is_none()
-        && !context.request.changes_annotation(names::DELETE_DELAY)
-        && wish::bar_to_rules(context, new).is_none()
-        && keeps_all(&old.meta.labels, &new.meta.labels)
-        && keeps_all(&old.meta.annotations, &new.meta.annotations)
-        && old.fields().chain(new.fields()).all(|(key, _)| key == "status" || !new.differs_at(old, &[key]))
+    let note = tie.note(owner);
+    if let Some(key) = refusals::lifted_protection(context) {
+        let message = format!("{key} no longer says to keep it, so it now {}", note.message);
+        decision.notes.push(Reason::KeepMarker.warn(message));
+    }
+    decision.notes.push(note.by(owner.rule));
+    decision.notes.extend(prune::unconfirmable(context, &tie));
+    decision.tie = Some(tie);
+    Ok(vec![reference])
 }

@@ -26,9 +26,19 @@ reasons! {
     RequiredOwner = "required-owner",
     BrokenOwnerReference = "broken-owner-reference",
     HistoryAbove = "history-above",
+    KeptUnwanted = "kept-unwanted",
+    KeptCopy = "kept-copy",
+    KeptNoTombstone = "kept-no-tombstone",
+    KeptNotDue = "kept-not-due",
+    KeptByPolicy = "kept-by-policy",
+    KeptUnverified = "kept-unverified",
+    Collected = "collected",
     OrphanNotRecorded = "orphan-not-recorded",
+    RollbackNotRecorded = "rollback-not-recorded",
     OrphaningDelete = "orphaning-delete",
     OrphanRecorded = "orphan-recorded",
+    RollbackRecorded = "rollback-recorded",
+    PruneConfirmed = "prune-confirmed",
     OwnerDeclared = "owner-declared",
     OwnerFromRule = "owner-from-rule",
     OwnerRemoved = "owner-removed",
@@ -59,7 +69,6 @@ reasons! {
     ExcludedNamespace = "excluded-namespace",
     ControlPlane = "control-plane",
     Terminating = "terminating",
-    PassedOn = "passed-on",
     Unchanged = "unchanged",
 }
 
@@ -84,6 +93,16 @@ pub struct Note {
 }
 
 impl Reason {
+    /// Why the last check can refuse a delete.
+    pub const KEPT: [Self; 6] = [
+        Self::KeptUnwanted,
+        Self::KeptCopy,
+        Self::KeptNoTombstone,
+        Self::KeptNotDue,
+        Self::KeptByPolicy,
+        Self::KeptUnverified,
+    ];
+
     pub fn at(self, level: Level, message: impl Into<Cow<'static, str>>) -> Note {
         Note { level, reason: self, message: message.into(), rule: None }
     }

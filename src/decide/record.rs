@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::{context::Context, references};
 use crate::{
     anchor, names,
     object::{Object, OwnerReference},
@@ -9,6 +10,8 @@ use crate::{
 };
 
 const VERSION: u32 = 1;
+/// The API server gives up on a create after 34 s, and both of the times that are compared are whole seconds.
+const LONGEST_CREATE_SECONDS: i64 = 35;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Record {
@@ -16,6 +19,9 @@ pub struct Record {
     /// The history limit that we set.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub limit: Option<i64>,
+    /// An update set the history limit to the kind's default, which nothing else on the object shows.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub chosen: bool,
     /// The keys of the admin's labels that we added.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub labels: Vec<String>,
@@ -34,6 +40,13 @@ pub struct Record {
     /// A Deployment has lost a declaration that its newest ReplicaSet still has.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub withdrawn: bool,
+    /// A digest of the pod template at that withdrawal.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub template: Option<String>,
+    /// When this object was created, in Unix seconds. Only there if a client sent our reference along and
+    /// the webhook found it right, which tells the object from a copy that the webhook never saw.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub created: Option<i64>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -50,6 +63,14 @@ pub struct Basis {
     pub rule: Option<RuleId>,
 }
 
+impl Basis {
+    /// Whether both ask for the same references. Any rule will do that gives the same owners.
+    pub(super) fn agree(a: Option<&Self>, b: Option<&Self>) -> bool {
+        let [a, b] = [a, b].map(|basis| basis.map(|it| (&it.with, it.delay, it.apply, it.rule.is_some())));
+        a == b
+    }
+}
+
 fn is_zero(number: &u64) -> bool {
     *number == 0
 }
@@ -59,12 +80,15 @@ impl Default for Record {
         Self {
             v: VERSION,
             limit: None,
+            chosen: false,
             labels: Vec::new(),
             basis: None,
             uids: Vec::new(),
             anchors: Vec::new(),
             serial: 0,
             withdrawn: false,
+            template: None,
+            created: None,
         }
     }
 }
@@ -87,7 +111,61 @@ impl Record {
     /// Whether a reference is ours. One to an Anchor always is, since nobody else makes those.
     pub fn claims(&self, reference: &OwnerReference) -> bool {
         anchor::is_reference(reference)
-            || (reference.controller != Some(true) && self.uids.contains(&reference.uid))
+            || (Self::could_claim(reference) && self.uids.contains(&reference.uid))
+    }
+
+    /// We set neither field, so a direct reference with one has been made someone else's.
+    pub(super) fn could_claim(reference: &OwnerReference) -> bool {
+        reference.controller != Some(true) && reference.block_owner_deletion != Some(true)
+    }
+
+    /// Whether the webhook made this reference for this very object. No field manager owns what a webhook
+    /// adds, so a reference that has one was sent by a client, as with a copy or a restore.
+    pub(super) fn was_made_for(&self, object: &Object, reference: &OwnerReference) -> bool {
+        let is_listed = match anchor::is_reference(reference) {
+            true => self.anchors.contains(&reference.name),
+            false => self.uids.contains(&reference.uid),
+        };
+        is_listed && (!object.was_sent_with_reference(reference) || self.vouches_for(object))
+    }
+
+    fn vouches_for(&self, object: &Object) -> bool {
+        let lag = object
+            .created()
+            .zip(self.created)
+            .map(|(created, seen)| created.as_second().saturating_sub(seen));
+        lag.is_some_and(|lag| (0..=LONGEST_CREATE_SECONDS).contains(&lag))
+    }
+
+    /// Notes that `ours` are right for this object even where the client sent them. Both times are the API
+    /// server's own.
+    pub(super) fn vouch_for(&mut self, context: &Context, ours: &[OwnerReference]) {
+        let object = context.new.object;
+        let is_sent = |ours: &OwnerReference| self.claims(ours) && object.was_sent_with_reference(ours);
+        self.created = match context.request.old() {
+            _ if !ours.iter().any(is_sent) => None,
+            Some(old) if self.vouches_for(old) => self.created,
+            Some(old) => old.created().map(|time| time.as_second()),
+            None => object.last_written().map(|time| time.as_second()),
+        };
+    }
+
+    pub(super) fn set_basis(&mut self, context: &Context, basis: Option<Basis>) {
+        if context.old.is_some() && self.basis != basis {
+            self.serial = self.serial.saturating_add(1);
+        }
+        self.basis = basis;
+    }
+
+    pub(super) fn set_references(&mut self, context: &Context, ours: &[OwnerReference]) {
+        // A reference that the user wrote to the same owner stays the user's.
+        let is_users = |ours: &OwnerReference| {
+            let mut sent = context.new.object.references().iter();
+            sent.any(|sent| sent.uid == ours.uid && !references::is_ours(context, sent))
+        };
+        let (anchors, direct): (Vec<_>, Vec<_>) = ours.iter().partition(|it| anchor::is_reference(it));
+        self.anchors = anchors.iter().map(|reference| reference.name.clone()).collect();
+        self.uids = direct.iter().filter(|it| !is_users(it)).map(|reference| reference.uid.clone()).collect();
     }
 }
 

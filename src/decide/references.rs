@@ -1,39 +1,89 @@
-//! Telling our owner references from others', and writing the list.
+//! Telling our ownerReferences from others' and sound ones from stale ones, and writing the list.
 
 use std::collections::{HashMap, HashSet};
 
-use super::{Edits, Record, context::Context};
-use crate::{anchor, object::OwnerReference};
+use super::{AnchorFate, Edits, Need, Record, context::Context};
+use crate::{
+    anchor::{self, State},
+    kinds::split_api_version,
+    names,
+    object::{Object, OwnerReference},
+};
+
+/// The references of ours on a stored object.
+pub fn our_references<'a>(object: &'a Object) -> impl Iterator<Item = &'a OwnerReference> {
+    let record = object.references().first().and_then(|_| Record::of(object)).unwrap_or_default();
+    object
+        .references()
+        .iter()
+        .filter(move |reference| record.claims(reference) || is_labelled(object, reference))
+}
+
+/// A write that the webhook missed may have dropped the record. Our labels still name a direct owner then.
+fn is_labelled(object: &Object, reference: &OwnerReference) -> bool {
+    Record::could_claim(reference)
+        && object.label(names::OWNER_KIND) == Some(&reference.kind)
+        && object.label(names::OWNER_NAME) == Some(&reference.name)
+        && object.tracks_its_writers()
+        && !object.was_sent_with_reference(reference)
+}
 
 /// Whether a reference on the new or the old object is ours.
 ///
 /// The record that a client sends has no say over what is stored. It only exposes a reference
-/// that came along with a copy, whose UID may be stale and would delete the object at once.
+/// that came along with a copy, whose UID may be stale.
 pub(super) fn is_ours(context: &Context, reference: &OwnerReference) -> bool {
     let claims = |record: &Option<Record>| record.as_ref().is_some_and(|record| record.claims(reference));
-    let is_stored = || {
-        context
-            .request
-            .old()
-            .is_some_and(|old| old.references().iter().any(|stored| stored.uid == reference.uid))
-    };
-    anchor::is_reference(reference) || claims(&context.stored) || (claims(&context.sent) && !is_stored())
+    let old = context.request.old().filter(|old| old.references().iter().any(|it| it.uid == reference.uid));
+    anchor::is_reference(reference)
+        || claims(&context.stored)
+        || old.map_or_else(|| claims(&context.sent), |old| is_labelled(old, reference))
 }
 
 /// Our references on the old object.
-pub(super) fn held(context: &Context) -> Vec<OwnerReference> {
+pub(super) fn stored(context: &Context) -> Vec<OwnerReference> {
     let stored = context.request.old().map_or(&[][..], |old| old.references());
     stored.iter().filter(|reference| is_ours(context, reference)).cloned().collect()
+}
+
+/// Whether the last check could ever let the old object go by these references of its.
+pub(super) fn are_sound(context: &Context, stored: &[OwnerReference]) -> Result<bool, Need> {
+    let Some(old) = context.request.old() else { return Ok(true) };
+    for reference in stored {
+        let is_made_for_it =
+            context.stored.as_ref().is_some_and(|record| record.was_made_for(old, reference));
+        if !is_made_for_it || !leads_to_its_owner(context, old, reference)? {
+            return Ok(false);
+        }
+    }
+    Ok(true)
+}
+
+fn leads_to_its_owner(context: &Context, object: &Object, reference: &OwnerReference) -> Result<bool, Need> {
+    if !anchor::is_reference(reference) {
+        let catalog = &context.facts.catalog;
+        let is_known = catalog.get(split_api_version(&reference.api_version).0, &reference.kind).is_some();
+        return Ok(!is_known || !catalog.is_complete() || catalog.referenced(reference).is_some());
+    }
+    Ok(match context.facts.fate(reference)? {
+        Ok(AnchorFate::Exists) | Err(_) => true,
+        Ok(AnchorFate::Deleted(tombstone)) => {
+            tombstone.covers(object) && tombstone.status.state == State::Leaving
+        }
+        Ok(AnchorFate::Missing) => false,
+    })
 }
 
 /// Makes `ours` the object's only references of ours, and leaves all others as they were sent.
 pub(super) fn write(context: &Context, ours: &[OwnerReference], edits: &mut Edits) {
     let sent = context.new.object.references();
-    let is_wanted = |reference: &OwnerReference| ours.iter().any(|wanted| wanted.uid == reference.uid);
-    let mut list: Vec<_> =
-        sent.iter().filter(|sent| is_wanted(sent) || !is_ours(context, sent)).cloned().collect();
+    let kept = sent.iter().filter_map(|sent| match is_ours(context, sent) {
+        true => ours.iter().find(|wanted| wanted.uid == sent.uid),
+        false => Some(sent),
+    });
     let present: HashSet<_> = sent.iter().map(|reference| &reference.uid).collect();
-    list.extend(ours.iter().filter(|reference| !present.contains(&reference.uid)).cloned());
+    let added = ours.iter().filter(|reference| !present.contains(&reference.uid));
+    let mut list: Vec<_> = kept.chain(added).cloned().collect();
     if list == sent {
         return;
     }

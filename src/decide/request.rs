@@ -1,7 +1,5 @@
 //! The request that is decided on.
 
-use serde::Deserialize;
-
 use crate::{kinds::Kind, object::Object};
 
 pub struct Request<'a> {
@@ -12,6 +10,8 @@ pub struct Request<'a> {
     /// The object as it was sent. For a delete, the one that is stored.
     pub object: &'a Object<'a>,
     pub user: User<'a>,
+    /// The field manager that the client named.
+    pub manager: Option<&'a str>,
 }
 
 pub enum Operation<'a> {
@@ -20,8 +20,7 @@ pub enum Operation<'a> {
     Delete(DeleteOptions),
 }
 
-#[derive(Debug, Default, Clone, Deserialize)]
-#[serde(rename_all = "camelCase", default)]
+#[derive(Debug, Default, Clone)]
 pub struct DeleteOptions {
     pub propagation_policy: Option<String>,
     pub orphan_dependents: Option<bool>,

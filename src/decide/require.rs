@@ -1,14 +1,18 @@
 //! The rules' `require`.
 
 use super::{
-    Note, Reason,
-    context::{Context, Stance, verdict},
-    labels, wish,
+    Edits, Note, Reason,
+    context::{Context, verdict},
 };
-use crate::{names, object::Object, policy::Mode, values::quoted};
+use crate::{
+    names,
+    object::{Object, OwnerReference},
+    policy::{Action, Mode},
+    values::quoted,
+};
 
 /// A new object has to comply. An old one that never did may go on being updated.
-pub(super) fn check(context: &Context) -> Vec<Note> {
+pub(super) fn check(context: &Context, effect: Action, edits: &Edits, rehearsed: &Edits) -> Vec<Note> {
     let (new, old) = (context.new.object, context.request.old());
     let mut notes = Vec::new();
     let requiring = context.new.matching.iter().filter_map(|rule| Some((rule, rule.require.as_ref()?)));
@@ -17,11 +21,10 @@ pub(super) fn check(context: &Context) -> Vec<Note> {
         requiring.filter(|(rule, _)| is_covered || rule.matcher.names(context.request.kind))
     {
         let mode = if rule.mode == Mode::Audit { Mode::Audit } else { context.policy.mode };
-        // In audit mode the object lacks stamps that it would have had.
-        let rehearsal = (mode == Mode::Audit && old.is_none() && !context.is_opted_out())
-            .then(|| context.with(Stance::Rehearse));
-        let would_add =
-            rehearsal.as_ref().map(|context| labels::admins(context, &context.new)).unwrap_or_default();
+        if context.policy.effective(require.action, mode) != effect {
+            continue;
+        }
+        let edits = if mode == Mode::Audit { rehearsed } else { edits };
         let mut report = |reason, message| {
             notes.extend(
                 verdict(require.action, mode, context.is_opted_out(), reason, message)
@@ -30,7 +33,7 @@ pub(super) fn check(context: &Context) -> Vec<Note> {
         };
 
         for (key, pattern) in &require.labels {
-            let value = new.label(key.as_str()).or(would_add.get(key.as_str()).copied());
+            let value = edits.label_of(new, key.as_str());
             if !pattern.accepts(value) && old.is_none_or(|old| pattern.accepts(old.label(key.as_str()))) {
                 let found = value.map_or("it has none".into(), |value| format!("it has {}", quoted(value)));
                 let message = format!(
@@ -41,12 +44,9 @@ pub(super) fn check(context: &Context) -> Vec<Note> {
                 report(Reason::RequiredLabel, message);
             }
         }
-        let would_be_owned =
-            || rehearsal.as_ref().is_some_and(|context| wish::wish(context, &context.new).is_ok());
         if require.delete_with
-            && !is_owned_or_kept(new)
-            && old.is_none_or(is_owned_or_kept)
-            && !would_be_owned()
+            && !is_owned_or_kept(new, edits.references_of(new))
+            && old.is_none_or(|old| is_owned_or_kept(old, old.references()))
         {
             let message = format!(
                 "rule {} requires an owner or a keep marker; annotate {}: KIND/NAME, or helm.sh/resource-policy: keep",
@@ -59,6 +59,6 @@ pub(super) fn check(context: &Context) -> Vec<Note> {
     notes
 }
 
-fn is_owned_or_kept(object: &Object) -> bool {
-    !object.references().is_empty() || object.keep_marker().is_some()
+fn is_owned_or_kept(object: &Object, references: &[OwnerReference]) -> bool {
+    !references.is_empty() || object.keep_marker().is_some()
 }

@@ -1,58 +1,62 @@
-//! From a wish to an owner reference: a direct one, or one to an Anchor.
+//! From a desired owner to an ownerReference: a direct one, or one to an Anchor.
 
 use std::sync::Arc;
 
 use super::{
-    Facts, Need, Presence, Tie,
-    context::{Context, Stance},
+    Facts, Need, Tie,
+    context::{Context, Evaluation},
+    desired::DesiredOwner,
     request::service_account,
-    wish::Wish,
 };
 use crate::{
     anchor::AnchorSpec,
     kinds::{Kind, KindName},
     object::OwnerReference,
     policy::{HistoryField, ROUTES, Rule},
-    values::{DeleteWith, OwnerId, OwnerSpec},
+    values::{DeleteWith, OwnerId, OwnerSpec, Presence},
 };
 
-pub(super) enum Stop {
+#[derive(Debug, thiserror::Error)]
+pub(super) enum Unresolved {
+    #[error("a fact has yet to be looked up")]
     Lacks(Need),
+    #[error("the requesting {0} is gone or terminating")]
     PodGone(OwnerId),
-    /// The cause and its cure.
-    Unresolved(String),
+    /// The cause and its fix.
+    #[error("{0}")]
+    Because(String),
 }
 
-impl From<Need> for Stop {
+impl From<Need> for Unresolved {
     fn from(need: Need) -> Self {
         Self::Lacks(need)
     }
 }
 
-fn unresolved<T>(cause: impl Into<String>) -> Result<T, Stop> {
-    Err(Stop::Unresolved(cause.into()))
+fn unresolved<T>(cause: impl Into<String>) -> Result<T, Unresolved> {
+    Err(Unresolved::Because(cause.into()))
 }
 
-fn retry<T>(cause: &str) -> Result<T, Stop> {
+fn retry<T>(cause: &str) -> Result<T, Unresolved> {
     unresolved(format!("{cause}; to try again, run ownerstamp adopt"))
 }
 
-/// `held` are our references on the old object: an Anchor among them needs no look-up.
+/// `sound` are our references on the old object: an Anchor among them needs no look-up.
 pub(super) fn resolve(
     context: &Context,
-    wish: &Wish,
-    held: &[OwnerReference],
-) -> Result<(Tie, OwnerReference), Stop> {
-    let owners =
-        specs(context, wish)?.iter().map(|spec| identify(context, spec)).collect::<Result<Vec<_>, _>>()?;
-    if matches!(wish.with, DeleteWith::Owners(_)) {
+    desired: &DesiredOwner,
+    sound: &[OwnerReference],
+) -> Result<(Tie, OwnerReference), Unresolved> {
+    let owners = identify_all(context, desired)?;
+    if matches!(desired.with, DeleteWith::Owners(_)) {
         check_access(context, owners.iter().map(|(_, owner)| owner))?;
     }
-    let rule = rule(context, wish)?;
+    let rule = rule(context, desired)?;
     if let [(kind, owner)] = &owners[..] {
         let is_near = owner.namespace.is_none() || owner.namespace.as_deref() == context.request.namespace;
-        let can_be_direct = is_near && rule.is_none() && wish.delay.0 == 0 && wish.basis.apply.is_none();
-        let token = context.request.user.pod.filter(|_| wish.with == DeleteWith::CreatorPod);
+        let can_be_direct =
+            is_near && rule.is_none() && desired.delay.0 == 0 && desired.basis.apply.is_none();
+        let token = context.request.user.pod.filter(|_| desired.with == DeleteWith::CreatorPod);
         if can_be_direct || token.is_some() {
             let living = match context.facts.owner(owner)? {
                 Presence::Exists(living) => Some(living).filter(|living| !living.terminating),
@@ -62,7 +66,7 @@ pub(super) fn resolve(
             if token
                 .is_some_and(|(_, uid)| living.is_none_or(|pod| pod.uid != uid && pod.uid != Facts::NO_UID))
             {
-                return Err(Stop::PodGone(owner.clone()));
+                return Err(Unresolved::PodGone(owner.clone()));
             }
             if let Some(living) = living.filter(|_| can_be_direct) {
                 let reference = OwnerReference {
@@ -76,15 +80,15 @@ pub(super) fn resolve(
             }
         }
     }
-    anchor(context, wish, rule, owners.into_iter().map(|(_, owner)| owner).collect(), held)
+    anchor(context, desired, rule, owners.into_iter().map(|(_, owner)| owner).collect(), sound)
 }
 
-/// The rule that the reference must not outlast. That includes one without which the object's
-/// updates, and so a later keep marker, would not be seen.
-fn rule<'a>(context: &Context<'a>, wish: &Wish<'a>) -> Result<Option<&'a Rule>, Stop> {
+/// The rule that the reference must not outlast. That includes one without which neither the
+/// object's updates nor the last check of its delete would reach the webhook.
+fn rule<'a>(context: &Context<'a>, desired: &DesiredOwner<'a>) -> Result<Option<&'a Rule>, Unresolved> {
     let (kind, namespace) = (context.request.kind, context.request.namespace);
-    if wish.rule.is_some() || kind.custom || kind.is_plain() || HistoryField::builtin(kind).is_some() {
-        return Ok(wish.rule);
+    if desired.rule.is_some() || kind.custom || kind.is_plain() || HistoryField::builtin(kind).is_some() {
+        return Ok(desired.rule);
     }
     let names_it = |rule: &&Rule| {
         rule.matcher.names(kind) && rule.matcher.matches_namespace(namespace, context.namespace_labels)
@@ -97,25 +101,25 @@ fn rule<'a>(context: &Context<'a>, wish: &Wish<'a>) -> Result<Option<&'a Rule>, 
 
 fn anchor(
     context: &Context,
-    wish: &Wish,
+    desired: &DesiredOwner,
     rule: Option<&Rule>,
     mut owners: Vec<OwnerId>,
-    held: &[OwnerReference],
-) -> Result<(Tie, OwnerReference), Stop> {
+    sound: &[OwnerReference],
+) -> Result<(Tie, OwnerReference), Unresolved> {
     let mut seen = std::collections::BTreeSet::new();
     owners.retain(|owner| seen.insert(owner.key()));
     let spec = AnchorSpec {
         // A route's host may name something else than a Service, which then never shows up.
-        binds_to_all: owners.len() > 1 && wish.rule.is_some_and(|rule| rule.name() == ROUTES),
+        binds_to_all: owners.len() > 1 && desired.rule.is_some_and(|rule| rule.name() == ROUTES),
         owners,
-        delay_seconds: wish.delay.0,
-        apply_number: wish.basis.apply,
+        delay_seconds: desired.delay.0,
+        apply_number: desired.basis.apply,
         rule: rule.map(|rule| rule.id.clone()),
     };
     let mut reference = spec.reference(context.request.namespace.is_some(), Facts::NO_UID);
-    if let Some(held) = held.iter().find(|held| held.kind == reference.kind && held.name == reference.name) {
-        reference = held.clone();
-    } else if context.stance == Stance::Act {
+    if let Some(sound) = sound.iter().find(|it| it.kind == reference.kind && it.name == reference.name) {
+        reference = sound.clone();
+    } else if context.evaluation == Evaluation::Real {
         match context.facts.anchors.get(&reference.name) {
             None => return Err(Need::Anchor(spec).into()),
             Some(Err(cause)) => return retry(cause),
@@ -125,9 +129,24 @@ fn anchor(
     Ok((Tie::Anchored(spec), reference))
 }
 
-fn specs(context: &Context, wish: &Wish) -> Result<Vec<OwnerSpec>, Stop> {
+pub(super) fn identify_all(
+    context: &Context,
+    desired: &DesiredOwner,
+) -> Result<Vec<(Arc<Kind>, OwnerId)>, Unresolved> {
+    specs(context, desired)?.iter().map(|spec| identify(context, spec)).collect()
+}
+
+pub(super) fn needs_access_review(context: &Context, desired: &DesiredOwner) -> bool {
+    identify_all(context, desired).is_ok_and(|owners| owners.iter().any(|(_, owner)| is_far(context, owner)))
+}
+
+fn is_far(context: &Context, owner: &OwnerId) -> bool {
+    owner.namespace.is_none() || owner.namespace.as_deref() != context.request.namespace
+}
+
+fn specs(context: &Context, desired: &DesiredOwner) -> Result<Vec<OwnerSpec>, Unresolved> {
     let account = context.creator.and_then(service_account);
-    let (kind, namespace, name) = match (&wish.with, account, context.request.user.pod) {
+    let (kind, namespace, name) = match (&desired.with, account, context.request.user.pod) {
         (DeleteWith::Owners(owners), ..) => return Ok(owners.clone()),
         (DeleteWith::Creator, Some((namespace, name)), _) => ("ServiceAccount", namespace, name),
         (DeleteWith::CreatorPod, Some((namespace, _)), Some((pod, _))) => ("Pod", namespace, pod),
@@ -145,7 +164,7 @@ fn specs(context: &Context, wish: &Wish) -> Result<Vec<OwnerSpec>, Stop> {
         .or_else(|cause| unresolved(cause.0))
 }
 
-fn identify(context: &Context, spec: &OwnerSpec) -> Result<(Arc<Kind>, OwnerId), Stop> {
+fn identify(context: &Context, spec: &OwnerSpec) -> Result<(Arc<Kind>, OwnerId), Unresolved> {
     let request = context.request;
     let kind = context.facts.catalog.find(&spec.kind).or_else(|unknown| retry(&unknown.to_string()))?;
     let namespace = spec.namespace.as_deref().or(request.namespace);
@@ -177,11 +196,9 @@ fn identify(context: &Context, spec: &OwnerSpec) -> Result<(Arc<Kind>, OwnerId),
 }
 
 /// Without this, anyone could learn from their own object's fate what exists in other namespaces.
-fn check_access<'a>(context: &Context, owners: impl Iterator<Item = &'a OwnerId>) -> Result<(), Stop> {
-    let far = owners
-        .filter(|owner| owner.namespace.is_none() || owner.namespace.as_deref() != context.request.namespace);
+fn check_access<'a>(context: &Context, owners: impl Iterator<Item = &'a OwnerId>) -> Result<(), Unresolved> {
     let mut lacking = Vec::new();
-    for owner in far {
+    for owner in owners.filter(|owner| is_far(context, owner)) {
         match context.facts.access.get(owner) {
             None => lacking.push(owner.clone()),
             Some(Ok(true)) => {}

@@ -1,10 +1,14 @@
 //! The writes that ownerstamp never touches. The webhook configurations filter by the same lists.
 
-use super::{Note, Reason, Request};
-use crate::{policy::Policy, settings::Settings};
+use super::{Decision, Note, Reason, Request, our_references};
+use crate::{names, policy::Policy, settings::Settings};
 
 const CONTROLLER_MANAGER: &str = "system:kube-controller-manager";
 const KUBE_SYSTEM: &str = "system:serviceaccount:kube-system:";
+
+/// Who the garbage collector is: a ServiceAccount of its own, or one identity for all controllers.
+pub const COLLECTORS: [&str; 2] =
+    ["system:serviceaccount:kube-system:generic-garbage-collector", CONTROLLER_MANAGER];
 
 /// The controller manager's ServiceAccounts. Other tools live in `kube-system` too, so no pattern will do.
 const CONTROLLERS: [&str; 24] = [
@@ -43,21 +47,44 @@ pub(super) fn is_control_plane(user: &str) -> bool {
         || user.strip_prefix(KUBE_SYSTEM).is_some_and(|name| CONTROLLERS.contains(&name))
 }
 
+pub(super) fn is_collector(user: &str) -> bool {
+    COLLECTORS.contains(&user)
+}
+
+pub(super) fn is_shared_identity(user: &str) -> bool {
+    user == CONTROLLER_MANAGER
+}
+
 /// Why this create or update is none of our business, if so.
-pub(super) fn exemption(request: &Request, policy: &Policy, settings: &Settings) -> Option<Note> {
-    let kind = &request.kind.kind;
-    if let Some(namespace) = request.namespace.filter(|namespace| settings.excludes(namespace)) {
-        Some(Reason::ExcludedNamespace.skip(format!("nothing in namespace {namespace} is stamped")))
+pub(super) fn exemption(request: &Request, policy: &Policy, settings: &Settings) -> Option<Decision> {
+    let (kind, object) = (&request.kind.kind, request.object);
+    // A tie that was copied into an excluded namespace, or is left from before the exclusion, can come off.
+    let is_tied = || request.old().into_iter().chain([object]).any(|it| our_references(it).next().is_some());
+    let out_of_scope = |cause: String| {
+        let is_declared = object.annotation(names::DELETE_WITH).is_some() && !object.is_controlled();
+        let ignored = is_declared.then(|| {
+            Reason::IgnoredDeclaration.warn(format!("{} has no effect: {cause}", names::DELETE_WITH))
+        });
+        let notes = [Reason::OutOfScope.skip(cause)].into_iter().chain(ignored).collect();
+        Decision { notes, ..Decision::default() }
+    };
+    if let Some(note) = excluded(request, settings).filter(|_| !is_tied()) {
+        Some(note.into())
     } else if request.kind.is_never_stamped() {
-        Some(Reason::OutOfScope.skip(format!("kind {kind} is never stamped")))
+        Some(out_of_scope(format!("kind {kind} is never stamped")))
     } else if !policy.intercepts(request.kind) {
-        Some(Reason::OutOfScope.skip(format!("kind {kind} is stamped only when a rule names it")))
+        Some(out_of_scope(format!("kind {kind} is stamped only when a rule names it")))
     } else if is_control_plane(request.user.name) {
         // The garbage collector orphans by taking references off; putting one back would delete the object.
-        Some(Reason::ControlPlane.skip("the controller manager's writes are left alone"))
+        Some(Reason::ControlPlane.skip("the controller manager's writes are left alone").into())
     } else if request.old().is_some_and(|old| old.is_terminating()) {
-        Some(Reason::Terminating.skip("the object is being deleted"))
+        Some(Reason::Terminating.skip("the object is being deleted").into())
     } else {
         None
     }
+}
+
+pub(super) fn excluded(request: &Request, settings: &Settings) -> Option<Note> {
+    let namespace = request.namespace.filter(|namespace| settings.excludes(namespace))?;
+    Some(Reason::ExcludedNamespace.skip(format!("nothing in namespace {namespace} is stamped")))
 }

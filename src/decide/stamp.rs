@@ -1,13 +1,22 @@
 //! Puts the history limit, the labels, the owners and the record together.
 
 use super::{
-    Decision, Edits, Level, Need, Note, Reason, Record,
-    context::{Context, Stance},
-    declarations, history, labels,
-    owners::{self, Reach},
-    references,
+    Decision, Edits, Level, Need, Note, Reason,
+    context::{Context, Evaluation},
+    history, labels,
+    owners::{self, StampMode},
+    prune, references, scope, undo,
 };
-use crate::{names, policy::Mode};
+use crate::{names, object::Object, policy::Mode};
+
+/// How much of an object this request stamps.
+enum Extent {
+    All(StampMode),
+    /// Nothing is added, for this reason.
+    Nothing(Note),
+    /// Nothing is added, and a rehearsal says what would be.
+    Audit,
+}
 
 /// The API server's limit on an object's annotations, keys included.
 const ANNOTATION_BYTES: usize = 256 * 1024;
@@ -16,9 +25,10 @@ pub(super) fn stamp(context: &Context) -> Result<Decision, Need> {
     let mut decision = if context.new.object.is_controlled() {
         stamp_controlled(context)?
     } else {
-        match reach(context) {
-            Ok(reach) => add(context, reach)?,
-            Err(why_not) => only_remove(context, why_not)?,
+        match extent(context) {
+            Extent::All(mode) => add(context, mode)?,
+            Extent::Nothing(why) => only_remove(context, Some(why))?,
+            Extent::Audit => only_remove(context, None)?,
         }
     };
     finish(context, &mut decision);
@@ -37,73 +47,81 @@ pub(super) fn stamp(context: &Context) -> Result<Decision, Need> {
 
 /// What holds for every object, whether or not it is stamped.
 fn finish(context: &Context, decision: &mut Decision) {
+    prune::confirm(context, decision);
     if !decision.edits.is_empty() && decision.notes.iter().all(|note| note.level == Level::Skip) {
         decision
             .notes
             .push(Reason::PutBack.change("stamps that the request dropped, copied or made up are set right"));
     }
     decision.edits.annotate(context.new.object, names::ADOPT, None);
-    decision.notes.extend(declarations::guard_prune_below(context.request, &mut decision.edits));
 }
 
-/// Why nothing may be added to any object of this request's, if so. Audit mode has no note of its own.
-fn restraint(context: &Context) -> Result<(), Option<Note>> {
+/// Why nothing may be added to any object of this request's, if so.
+fn restraint(context: &Context) -> Option<Extent> {
     let opted_out = "has the label ownerstamp.io/managed: \"false\"";
-    if context.new.object.opts_out() {
-        Err(Some(Reason::OptedOut.skip(format!("it {opted_out}"))))
+    let why = if let Some(note) = scope::excluded(context.request, context.settings) {
+        note
+    } else if context.new.object.opts_out() {
+        Reason::OptedOut.skip(format!("it {opted_out}"))
     } else if context.namespace_opts_out() {
-        Err(Some(Reason::NamespaceOptedOut.skip(format!("its namespace {opted_out}"))))
+        Reason::NamespaceOptedOut.skip(format!("its namespace {opted_out}"))
     } else if let Some(Err(cause)) = &context.facts.namespace {
-        Err(Some(
-            Reason::NamespaceUnreadable
-                .warn(format!("not stamped: {cause}; to try again, run ownerstamp adopt")),
-        ))
-    } else if context.policy.mode == Mode::Audit && context.stance == Stance::Act {
-        Err(None)
+        Reason::NamespaceUnreadable.warn(format!("not stamped: {cause}; to try again, run ownerstamp adopt"))
     } else {
-        Ok(())
-    }
+        let is_audit = context.policy.mode == Mode::Audit && context.evaluation == Evaluation::Real;
+        return is_audit.then_some(Extent::Audit);
+    };
+    Some(Extent::Nothing(why))
 }
 
-fn is_adopted(context: &Context) -> bool {
-    declarations::adopt(context.new.object) == Some(Ok(true))
+fn was_stamped(context: &Context) -> bool {
+    context.stored.is_some()
+        && context.request.old().is_some_and(|old| old.label(names::MANAGED) == Some("true"))
 }
 
-fn reach(context: &Context) -> Result<Reach, Option<Note>> {
-    let request = context.request;
-    let was_stamped = context.stored.is_some()
-        && request.old().is_some_and(|old| old.label(names::MANAGED) == Some("true"));
+/// The keys by which the object asks to be stamped.
+fn declared(object: &Object) -> impl Iterator<Item = &'static str> {
+    let keys = names::OWNER_DECLARATIONS.into_iter().chain([names::HISTORY_LIMIT]);
+    keys.filter(|key| object.annotation(key).is_some())
+}
+
+fn extent(context: &Context) -> Extent {
+    let (request, object) = (context.request, context.new.object);
+    let was_stamped = was_stamped(context);
     if !was_stamped && !context.is_covered() {
         let kind = &request.kind.kind;
         let message =
             format!("kind {kind} is stamped only with {} or by a rule that names it", names::DELETE_WITH);
-        return Err(Some(Reason::OutOfScope.skip(message)));
+        return Extent::Nothing(Reason::OutOfScope.skip(message));
     }
-    restraint(context)?;
-    let declares = |key: &&str| request.object.annotation(key).is_some() && request.changes_annotation(key);
-    let mut declarations = names::OWNER_DECLARATIONS.iter().chain(&[names::HISTORY_LIMIT]);
-    if request.old().is_none() || is_adopted(context) || (!was_stamped && declarations.any(declares)) {
-        Ok(Reach::Fresh)
-    } else if was_stamped {
-        Ok(Reach::Follow)
+    if let Some(restraint) = restraint(context) {
+        return restraint;
+    }
+    // An object that was released keeps its record, so one without any was never seen.
+    let was_opted_out = request.old().is_some_and(|old| old.opts_out());
+    let is_missed = declared(object).next().is_some() && context.stored.is_none() && !was_opted_out;
+    if context.is_new_or_adopted() || (!was_stamped && declared(object).any(|key| request.changes_annotation(key))) {
+        Extent::All(StampMode::Fresh)
+    } else if was_stamped || is_missed {
+        Extent::All(StampMode::Follow)
     } else {
-        let level = if request.old().is_some_and(|old| old.opts_out()) { Level::Warn } else { Level::Skip };
-        Err(Some(Reason::Unstamped.at(level, "it stays unstamped; to stamp it, run ownerstamp adopt")))
+        let level = if was_opted_out { Level::Warn } else { Level::Skip };
+        Extent::Nothing(Reason::Unstamped.at(level, "it stays unstamped; to stamp it, run ownerstamp adopt"))
     }
 }
 
-fn add(context: &Context, reach: Reach) -> Result<Decision, Need> {
-    let (object, fresh) = (context.new.object, reach == Reach::Fresh);
+fn add(context: &Context, mode: StampMode) -> Result<Decision, Need> {
+    let (object, fresh) = (context.new.object, mode == StampMode::Fresh || !was_stamped(context));
     let mut decision = Decision::default();
     let mut record = context.stored.clone().unwrap_or_default();
     if context.old.is_none() && object.annotation(names::STAMPED).is_some() {
         decision.notes.push(Reason::Copy.change("it carries another object's stamps, so it is stamped anew"));
     }
-    record.limit = history::stamp(context, fresh, &mut decision);
+    history::stamp(context, &mut record, &mut decision);
     labels::stamp(context, fresh, &mut decision.edits);
     record.labels = labels::stamp_admins(context, fresh, &mut decision.edits);
-    owners::stamp(context, reach, &mut record, &mut decision)?;
-    note_withdrawal(context, &mut record);
+    owners::stamp(context, mode, &mut record, &mut decision)?;
+    undo::note_withdrawal(context, &mut record);
 
     let added = record
         .labels
@@ -118,33 +136,21 @@ fn add(context: &Context, reach: Reach) -> Result<Decision, Need> {
     Ok(decision)
 }
 
-/// A ReplicaSet takes on its Deployment's latest record but keeps annotations that were withdrawn, and
-/// `rollout undo` brings both back. So the first rollout after a withdrawal outdates that record.
-fn note_withdrawal(context: &Context, record: &mut Record) {
-    let new = context.new.object;
-    let Some(old) = context.request.old().filter(|_| context.request.kind.is("apps", "Deployment")) else {
-        return;
-    };
-    let is_withdrawn = |key| old.annotation(key).is_some() && new.annotation(key).is_none();
-    if record.withdrawn || names::OWNER_DECLARATIONS.into_iter().any(is_withdrawn) {
-        record.withdrawn = !new.differs_at(old, &["spec", "template"]);
-        if let Some(stored) = context.stored.as_ref().filter(|_| !record.withdrawn) {
-            record.serial = stored.serial.saturating_add(1);
-        }
-    }
-}
-
 /// Adds nothing, but takes off references that nothing calls for, and stamps that the client made up or copied.
 fn only_remove(context: &Context, why: Option<Note>) -> Result<Decision, Need> {
     let (object, old) = (context.new.object, context.request.old());
     let mut decision = Decision { notes: why.into_iter().collect(), ..Decision::default() };
     let mut record = context.stored.clone().unwrap_or_default();
-    let is_tied = owners::stamp(context, Reach::Remove, &mut record, &mut decision)?;
+    let is_tied = owners::stamp(context, StampMode::Remove, &mut record, &mut decision)?;
 
-    note_withdrawal(context, &mut record);
+    undo::note_withdrawal(context, &mut record);
 
     let has_record = object.annotation(names::STAMPED).is_some();
-    let keeps_record = context.stored.is_some() && (has_record || is_tied);
+    // The record is what keeps a later update from taking the end of an opt-out for a missed declaration.
+    let ends_opt_out = old.is_some_and(|old| old.opts_out())
+        && !object.opts_out()
+        && declared(object).next().is_some();
+    let keeps_record = (context.stored.is_some() && (has_record || is_tied)) || ends_opt_out;
     decision.edits.annotate(object, names::STAMPED, keeps_record.then(|| record.to_text()).as_deref());
     // Labels that an operator copied onto an object outside our scope are its business.
     if !has_record && !context.is_covered() {
@@ -169,14 +175,14 @@ fn only_remove(context: &Context, why: Option<Note>) -> Result<Decision, Need> {
 fn stamp_controlled(context: &Context) -> Result<Decision, Need> {
     let mut decision = Decision::default();
     let mut record = context.stored.clone().unwrap_or_default();
-    let was_tied = !references::held(context).is_empty();
-    owners::stamp(context, Reach::Remove, &mut record, &mut decision)?;
+    let was_tied = !references::stored(context).is_empty();
+    owners::stamp(context, StampMode::Remove, &mut record, &mut decision)?;
 
-    let fresh = context.old.is_none() || is_adopted(context);
     let has_rule = context.rules(&context.new).any(|rule| rule.history_limit.is_some());
-    let is_limited = has_rule && restraint(context).is_ok() && (fresh || context.stored.is_some());
+    let is_limited =
+        has_rule && restraint(context).is_none() && (context.is_new_or_adopted() || context.stored.is_some());
     if is_limited {
-        record.limit = history::stamp(context, fresh, &mut decision);
+        history::stamp(context, &mut record, &mut decision);
     } else {
         decision.notes.push(Reason::Controlled.skip("it belongs to its controller"));
     }

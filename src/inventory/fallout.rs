@@ -152,9 +152,12 @@ impl Fallout<'_> {
         }
         let holder = spec.owners.iter().find_map(|owner| match self.graph.named(owner) {
             Some(index) if self.gone.contains(&index) => None,
-            Some(index) => spec.is_held_by(self.graph[index].prune_below).then(|| format!("kept by {owner}")),
+            Some(index) => {
+                status.is_kept_by(spec, self.graph[index].prune_below).then(|| format!("kept by {owner}"))
+            }
             None => self.unseen(owner),
         });
+        let unseen = status.unseen(spec).first().map(|owner| format!("{owner} has never been seen to exist"));
         // With the policy unknown, the safe thing to show is that it goes.
         let Installation { is_installed, policy, policy_gap, .. } = self.installation;
         let namespace = node.namespace.as_deref();
@@ -164,7 +167,7 @@ impl Fallout<'_> {
             (true, None) => anchor::hold(spec, namespace, &labels, policy),
             (true, Some(_)) => None,
         };
-        holder.or(hold.map(Into::into))
+        holder.or(unseen).or(hold.map(Into::into))
     }
 
     /// An owner that is not in the graph is gone, unless its kind was not read.

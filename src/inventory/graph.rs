@@ -61,15 +61,18 @@ impl Graph {
         Ok(graph)
     }
 
-    /// Adds a stand-in for an owner that does not exist, if an Anchor names it.
-    pub fn add_absent(&mut self, kind: &Arc<Kind>, id: &OwnerId) -> Option<Index> {
+    pub fn is_named_by_an_anchor(&self, id: &OwnerId) -> bool {
         let anchors = self.nodes.iter().filter_map(Node::anchor);
-        anchors.flat_map(|(spec, _)| &spec.owners).find(|owner| owner.key() == id.key())?;
+        anchors.flat_map(|(spec, _)| &spec.owners).any(|owner| owner.key() == id.key())
+    }
+
+    /// Adds a stand-in for an object that does not exist.
+    pub fn add_absent(&mut self, kind: &Arc<Kind>, id: &OwnerId) -> Index {
         let (index, node) = (self.nodes.len(), Node::absent(kind, id));
         let place = self.by_name.partition_point(|other| name_key(&self[*other]) < name_key(&node));
         self.by_name.insert(place, index);
         self.nodes.push(node);
-        Some(index)
+        index
     }
 
     pub fn with_uid(&self, uid: &str) -> Option<Index> {

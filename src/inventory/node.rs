@@ -5,10 +5,11 @@ use std::sync::Arc;
 use super::{Workload, history};
 use crate::{
     anchor::{AnchorSpec, AnchorStatus},
-    decide::{Record, prune_below},
+    decide::our_references,
     kinds::Kind,
     names,
     object::{Object, OwnerReference},
+    policy::Policy,
     values::OwnerId,
 };
 
@@ -24,14 +25,18 @@ pub struct Node {
     pub has_orphan_finalizer: bool,
     /// It has a reference of ours.
     pub is_tied: bool,
+    pub declares_an_owner: bool,
+    /// As far as it counts.
     pub prune_below: Option<i64>,
+    /// As it is written, where that is more.
+    pub unconfirmed_prune_below: Option<i64>,
     pub detail: Detail,
 }
 
 #[derive(Clone)]
 pub enum Detail {
     None,
-    /// It does not exist, but Anchors name it.
+    /// It does not exist, but Anchors or an Event name it.
     Absent,
     Anchor(Box<(AnchorSpec, AnchorStatus)>),
     Workload(Box<Workload>),
@@ -47,7 +52,7 @@ pub enum Detail {
 
 impl Node {
     pub fn is_anchor(kind: &Kind) -> bool {
-        kind.group == names::GROUP
+        kind.group == names::GROUP && kind.kind.ends_with("Anchor")
     }
 
     /// Whether the detail of this kind stands outside its metadata.
@@ -72,8 +77,10 @@ impl Node {
             references: object.references().into(),
             is_terminating: object.is_terminating(),
             has_orphan_finalizer: object.has_finalizer(names::ORPHAN_FINALIZER),
-            is_tied: Self::our_references(object).next().is_some(),
-            prune_below: prune_below(object.annotation(names::PRUNE_BELOW)),
+            is_tied: our_references(object).next().is_some(),
+            prune_below: object.prune_below().confirmed(),
+            unconfirmed_prune_below: object.prune_below().unconfirmed(),
+            declares_an_owner: object.annotation(names::DELETE_WITH).is_some(),
             detail: detail.unwrap_or(Detail::None),
         }
     }
@@ -83,13 +90,17 @@ impl Node {
         Self { namespace, name, detail: Detail::Absent, ..Self::new(kind, &Object::default()) }
     }
 
+    pub fn is_revision(&self) -> bool {
+        history::is_revision(&self.kind)
+    }
+
     pub fn is_absent(&self) -> bool {
         matches!(self.detail, Detail::Absent)
     }
 
-    pub fn our_references<'a>(object: &'a Object) -> impl Iterator<Item = &'a OwnerReference> {
-        let record = object.references().first().and_then(|_| Record::of(object)).unwrap_or_default();
-        object.references().iter().filter(move |reference| record.claims(reference))
+    /// Whether the policy has a say over it: it covers the kind, or the object declares an owner or has one.
+    pub fn concerns(&self, policy: &Policy) -> bool {
+        policy.covers(&self.kind) || self.declares_an_owner || self.is_tied
     }
 
     pub fn id(&self) -> OwnerId {

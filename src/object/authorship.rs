@@ -1,8 +1,9 @@
 //! Who wrote a field, from `managedFields` and kubectl's last-applied annotation.
 
+use jiff::Timestamp;
 use serde::Deserialize;
 
-use super::{Json, Object, Text, descend};
+use super::{Json, Object, OwnerReference, Text, descend};
 use crate::names;
 
 /// Terraform's provider sends its default of 10 and plans a change on any other value.
@@ -19,12 +20,17 @@ const CLIENT_SIDE_APPLIERS: [&str; 7] = [
     TERRAFORM,
 ];
 
+/// Tools that patch in only what a manifest or a person says. Every `kubectl` command but these two does too.
+const PATCHERS: [&str; 5] = ["helm", "helm-controller", "kustomize-controller", ARGO_CD[0], ARGO_CD[1]];
+const KUBECTL_WHOLE_WRITES: [&str; 2] = ["kubectl-create", "kubectl-replace"];
+
 #[derive(Debug, Default, Deserialize)]
 #[serde(default)]
 pub(super) struct ManagedFields<'a> {
     #[serde(borrow)]
     manager: Text<'a>,
     operation: Text<'a>,
+    time: Option<Text<'a>>,
     #[serde(rename = "fieldsV1")]
     fields: Option<Json<'a>>,
 }
@@ -32,6 +38,10 @@ pub(super) struct ManagedFields<'a> {
 impl ManagedFields<'_> {
     fn is_apply(&self) -> bool {
         &*self.operation == "Apply"
+    }
+
+    fn applies(&self) -> bool {
+        self.is_apply() || CLIENT_SIDE_APPLIERS.contains(&&*self.manager)
     }
 
     fn owns<K: AsRef<str>>(&self, path: &[K]) -> bool {
@@ -63,9 +73,7 @@ impl Object<'_> {
     /// Whether the update from `old` wrote this annotation by applying a manifest.
     pub fn applies_annotation(&self, old: &Object, key: &str) -> bool {
         let path = ["metadata", "annotations", key];
-        let applies =
-            |entry: &ManagedFields| entry.is_apply() || CLIENT_SIDE_APPLIERS.contains(&&*entry.manager);
-        self.managers().any(|entry| applies(entry) && entry.owns(&path))
+        self.managers().any(|entry| entry.applies() && entry.owns(&path))
             || (self.annotation(names::LAST_APPLIED) != old.annotation(names::LAST_APPLIED)
                 && self.last_applied(&path).is_some())
     }
@@ -74,6 +82,36 @@ impl Object<'_> {
     pub fn was_sent_with(&self, key: &str) -> bool {
         self.annotation(key).is_some()
             || self.managers().any(|entry| entry.owns(&["metadata", "annotations", key]))
+    }
+
+    /// Whether this field manager wrote the annotation by applying a manifest, and so applies it with each write.
+    pub fn has_applied(&self, manager: &str, key: &str) -> bool {
+        let is_its = |entry: &&ManagedFields| &*entry.manager == manager && entry.applies();
+        self.managers().filter(is_its).any(|entry| entry.owns(&["metadata", "annotations", key]))
+    }
+
+    /// Whether the field was last changed by a tool that would not have reset it to its default by accident.
+    pub fn is_patched_by_a_deployment_tool<K: AsRef<str>>(&self, path: &[K]) -> bool {
+        let is_patcher = |name: &str| {
+            PATCHERS.contains(&name) || (name.starts_with("kubectl") && !KUBECTL_WHOLE_WRITES.contains(&name))
+        };
+        self.managers().any(|entry| is_patcher(&entry.manager) && entry.owns(path))
+    }
+
+    /// Whether a client wrote this reference, as opposed to a webhook.
+    pub fn was_sent_with_reference(&self, reference: &OwnerReference) -> bool {
+        let key = format!("k:{}", serde_json::json!({"uid": reference.uid}));
+        let mut fields = self.managers().filter_map(|entry| entry.fields);
+        fields.any(|fields| descend(fields, &["f:metadata", "f:ownerReferences", &key]).is_some())
+    }
+
+    pub fn tracks_its_writers(&self) -> bool {
+        self.managers().next().is_some()
+    }
+
+    /// On a create, the time of the request by the API server's clock.
+    pub fn last_written(&self) -> Option<Timestamp> {
+        self.managers().filter_map(|entry| entry.time.as_deref()?.parse().ok()).max()
     }
 
     pub(super) fn is_written_by_argo_cd(&self) -> bool {

@@ -21,6 +21,7 @@ use serde::{
     de::{IgnoredAny, MapAccess, Visitor},
 };
 
+use crate::{names, values::PruneBelow};
 use field::descend;
 
 #[derive(Debug, Default)]
@@ -70,6 +71,18 @@ impl<'a> Object<'a> {
 
     pub fn references(&self) -> &[OwnerReference] {
         self.meta.owner_references.as_deref().unwrap_or_default()
+    }
+
+    pub fn created(&self) -> Option<jiff::Timestamp> {
+        self.meta.creation_timestamp.as_deref()?.parse().ok()
+    }
+
+    pub fn prune_below(&self) -> PruneBelow<'_> {
+        PruneBelow {
+            uid: self.meta.uid.as_deref().unwrap_or(""),
+            written: self.annotation(names::PRUNE_BELOW),
+            confirmation: self.annotation(names::PRUNE_CONFIRMED),
+        }
     }
 
     pub fn is_controlled(&self) -> bool {

@@ -105,14 +105,20 @@ impl Policy {
         self.covers(kind) || kind.is_plain()
     }
 
-    /// Whether creates of this kind are sent without a match condition, and get the checks' warnings in that
-    /// one call. A rule that gives an owner or has a `require` needs the conditions.
-    pub fn has_shortcut(&self, kind: &Kind) -> bool {
-        let may_match = |rule: &&Rule| rule.matcher.kinds.is_empty() || rule.matcher.names(kind);
-        let only_stamps = |rule: &Rule| rule.delete_with.is_none() && rule.require.is_none();
-        self.mode == Mode::Enforce
-            && kind.is_workload()
-            && self.rules.iter().filter(may_match).all(only_stamps)
+    /// What a check or a `require` in this mode does. Audit mode only warns of a denial.
+    pub fn effective(&self, action: Action, mode: Mode) -> Action {
+        let is_audit = mode == Mode::Audit || self.mode == Mode::Audit;
+        if action == Action::Deny && is_audit { Action::Warn } else { action }
+    }
+
+    /// What the rule's `require` does.
+    pub fn requires(&self, rule: &Rule) -> Action {
+        rule.require.as_ref().map_or(Action::Ignore, |require| self.effective(require.action, rule.mode))
+    }
+
+    pub fn can_deny_writes(&self) -> bool {
+        (self.mode == Mode::Enforce && self.checks.deny_writes())
+            || self.rules.iter().any(|rule| self.requires(rule) == Action::Deny)
     }
 
     /// Whether orphaning deletes of this kind reach the server. Pods go so often that the admin has to name them.

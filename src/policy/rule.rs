@@ -11,10 +11,10 @@ use serde::{
 
 use super::{Action, Limit, Match, Mode, name_path::NamePath};
 use crate::{
-    kinds::KindName,
+    kinds::{Kind, KindName},
     names,
     object::Map,
-    values::{self, Delay, DeleteWith, Invalid, LabelKey, LabelValue, deserialize_from_str},
+    values::{self, Delay, DeleteWith, Invalid, LabelKey, LabelValue, OwnerId, deserialize_from_str},
 };
 
 #[derive(Debug, Default, Deserialize)]
@@ -90,6 +90,22 @@ pub enum RuleOwner {
     Named(NamedOwner),
     /// The Services that a route points at.
     Routes,
+}
+
+impl RuleOwner {
+    /// Whether it gives owners of this one's kind.
+    pub fn could_give(&self, owner: &OwnerId) -> bool {
+        let kind = Kind {
+            plural: owner.resource.clone(),
+            ..Kind::guess(&owner.group, "v1", &owner.kind, owner.namespace.is_some())
+        };
+        match self {
+            Self::Creator => kind.is("", "ServiceAccount"),
+            Self::CreatorPod => kind.is("", "Pod"),
+            Self::Named(named) => named.kind.matches(&kind),
+            Self::Routes => kind.is("", "Service"),
+        }
+    }
 }
 
 #[derive(Debug, Deserialize, Serialize)]

@@ -10,7 +10,7 @@ use k8s_openapi::{
 };
 use kube::{
     Resource, ResourceExt,
-    core::{ApiResource, ClusterResourceScope},
+    core::{ApiResource, ClusterResourceScope, Selector},
 };
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -22,6 +22,9 @@ use crate::certs::Bundle;
 const SIGNATURE: &str = "ownerstamp.io/registered";
 /// The configuration's generation when its rules last came into force after a gap.
 const IN_FORCE_SINCE: &str = "ownerstamp.io/in-force-since";
+
+/// The generation after a server's last write. A later one shows edits that may have been undone since.
+const GENERATION: &str = "ownerstamp.io/generation";
 
 /// When a replica loaded its policy, in Unix microseconds. Between replicas that disagree, the highest wins.
 pub type Rank = i64;
@@ -44,6 +47,8 @@ struct Entry {
     object_selector: LabelSelector,
     match_conditions: Vec<MatchCondition>,
     client_config: ClientConfig,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    failure_policy: Option<String>,
     #[serde(flatten)]
     rest: Map<String, Value>,
 }
@@ -67,6 +72,15 @@ impl Entry {
     }
 }
 
+/// As the API server stores it, with nothing in place of an empty list.
+fn written(selector: &Selector) -> LabelSelector {
+    let LabelSelector { match_expressions, match_labels } = selector.clone().into();
+    LabelSelector {
+        match_expressions: match_expressions.filter(|list| !list.is_empty()),
+        match_labels: match_labels.filter(|map| !map.is_empty()),
+    }
+}
+
 impl Configuration {
     pub fn has_entry(&self, name: &str) -> bool {
         self.webhooks.iter().any(|entry| entry.name == name)
@@ -87,9 +101,9 @@ impl Configuration {
         for entry in &mut filled.webhooks {
             if let Some(hook) = hooks.iter().find(|hook| hook.name == entry.name) {
                 entry.rules.clone_from(&hook.rules);
-                entry.namespace_selector.clone_from(&hook.namespace_selector);
-                entry.object_selector.clone_from(&hook.object_selector);
-                entry.match_conditions.clone_from(&hook.match_conditions);
+                entry.namespace_selector = written(&hook.namespace_selector);
+                entry.object_selector = written(&hook.object_selector);
+                entry.match_conditions = hook.match_conditions();
             }
         }
         filled
@@ -100,8 +114,35 @@ impl Configuration {
     }
 
     /// Whether its rules are this replica's, or as another replica wrote them.
-    pub fn is_in_force(&self, hooks: &[Hook]) -> bool {
+    pub fn has_our_rules(&self, hooks: &[Hook]) -> bool {
         self.signed_rank().is_some() || self.holds(hooks)
+    }
+
+    /// Whether an entry that has to fail closed lets requests pass unseen.
+    pub fn fails_open(&self, hooks: &[Hook]) -> bool {
+        let must_fail_closed =
+            |entry: &Entry| hooks.iter().any(|hook| hook.name == entry.name && hook.must_fail_closed);
+        self.webhooks
+            .iter()
+            .any(|entry| must_fail_closed(entry) && entry.failure_policy.as_deref() == Some("Ignore"))
+    }
+
+    /// Whether it was edited after a server last wrote it. A single edit may pass unnoticed, but opening a
+    /// gap and closing it again takes two.
+    pub fn has_later_edits(&self) -> bool {
+        let written = self.annotations().get(GENERATION);
+        written.is_some_and(|written| self.metadata.generation > written.parse().ok())
+    }
+
+    pub fn needs_its_generation_noted(&self) -> bool {
+        self.metadata.generation.is_some() && (self.has_later_edits() || !self.annotations().contains_key(GENERATION))
+    }
+
+    /// Notes the highest generation that writing this can give it.
+    pub fn note_generation(&mut self) {
+        if let Some(generation) = self.metadata.generation {
+            self.annotations_mut().insert(GENERATION.to_owned(), (generation + 1).to_string());
+        }
     }
 
     pub fn in_force_since(&self) -> &str {

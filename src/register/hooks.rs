@@ -1,108 +1,95 @@
-//! What each of the chart's webhook entries intercepts, from the same constants that decide.
+//! What each of the chart's webhook entries intercepts.
+//!
+//! Rules and selectors alone give a write to at most one mutating entry, so it is decided once. Those
+//! entries fail open. What has to fail closed is for the validating ones.
 
 use std::collections::BTreeMap;
 
-use k8s_openapi::{
-    api::admissionregistration::v1::{MatchCondition, RuleWithOperations},
-    apimachinery::pkg::apis::meta::v1::{LabelSelector, LabelSelectorRequirement},
-};
+use k8s_openapi::api::admissionregistration::v1::RuleWithOperations;
+use kube::core::{Expression, Selector};
 
-use super::{Hook, cel, conditions::Conditions};
+use super::{Hook, condition::Condition, ties, writes::Writes};
 use crate::{
     kinds::{Catalog, Kind},
     names,
-    object::OPT_OUT_SPELLINGS,
-    policy::{Action, Mode, Policy, Selector},
+    policy::{Action, Mode, Policy},
     settings::Settings,
 };
 
 pub fn wanted(policy: &Policy, catalog: &Catalog, settings: &Settings) -> Vec<Hook> {
-    let conditions = Conditions { policy, catalog };
+    let writes = Writes { policy, catalog };
     let kinds = || catalog.kinds().map(|kind| &**kind);
-    let (short, others): (Vec<_>, Vec<_>) =
-        kinds().filter(|kind| policy.intercepts(kind)).partition(|kind| policy.has_shortcut(kind));
-    let shortcut = rules(&["CREATE"], short.clone());
-    let writes = [rules(&["CREATE", "UPDATE"], others), rules(&["UPDATE"], short)].concat();
-    let deletes = rules(&["DELETE"], kinds().filter(|kind| policy.intercepts_deletes(kind, settings)));
-    let included = requirement(names::NAMESPACE_NAME, "NotIn", settings.excluded());
-    let not_opted_out = [requirement(names::MANAGED, "NotIn", OPT_OUT_SPELLINGS)];
+    let intercepted = || kinds().filter(|kind| policy.intercepts(kind));
+    let (always, others): (Vec<_>, Vec<_>) = intercepted().partition(|kind| policy.always_covers(kind));
+    let all_writes = || rules(&["CREATE", "UPDATE"], intercepted());
+    let excluded = || settings.excluded().map(String::from).collect();
+    let included = || Expression::NotIn(names::NAMESPACE_NAME.into(), excluded());
+    let is_tied = || Selector::from(Expression::Exists(names::OWNER_KIND.into()));
 
-    let hook = |name, rules: &[RuleWithOperations], namespaces: &[_], expression: String| {
-        if expression == cel::FALSE || rules.is_empty() {
-            return Hook { name, ..Hook::default() };
-        }
-        let condition = MatchCondition { name: "concerns-ownerstamp".into(), expression };
+    let hooks = [
+        // Every new workload and custom resource is stamped, so a condition would only cost time.
         Hook {
-            name,
-            rules: rules.to_vec(),
-            namespace_selector: selector([std::slice::from_ref(&included), namespaces].concat()),
-            object_selector: LabelSelector::default(),
-            match_conditions: [condition].into_iter().filter(|it| it.expression != cel::TRUE).collect(),
-        }
-    };
-    let in_scope = |terms: &[String]| cel::all(terms.iter().cloned().chain([conditions.is_in_scope()]));
-
-    // The API server converts the whole workload for each condition, and does so again after a patch. So
-    // `workloads` has none, and its label spares the one of `declared`. A copy brings that label along.
-    let by_our_label = |name, operator| Hook {
-        object_selector: selector(vec![requirement(names::MANAGED, operator, [])]),
-        ..hook(name, &shortcut, &[], conditions.create_bears_on_owners())
-    };
-
-    // Any other write goes to one entry of each pair: the one that fails closed, or else the one that fails open.
-    let owners = conditions.bears_on_owners();
-    let stamps = in_scope(&[conditions.bears_on_stamps(), cel::not(&owners)]);
-    let denials = conditions.is_checked(Action::Deny);
-    let denied_in = denying_namespaces(&conditions);
-    let not_denied = if denied_in.is_empty() { cel::not(&denials) } else { cel::TRUE.into() };
-    let warnings = in_scope(&[conditions.is_checked(Action::Warn), not_denied]);
-    vec![
-        by_our_label("copies.ownerstamp.io", "Exists"),
-        hook("workloads.ownerstamp.io", &shortcut, &not_opted_out, cel::TRUE.into()),
-        by_our_label("declared.ownerstamp.io", "DoesNotExist"),
-        hook("stamps.ownerstamp.io", &writes, &not_opted_out, stamps),
-        hook("owners.ownerstamp.io", &writes, &[], in_scope(&[owners])),
-        hook("warnings.ownerstamp.io", &writes, &[], warnings),
-        hook("denials.ownerstamp.io", &[&*writes, &shortcut].concat(), &denied_in, in_scope(&[denials])),
-        hook("orphans.ownerstamp.io", &deletes, &[], conditions.orphans()),
-    ]
+            namespace_selector: included().into(),
+            ..Hook::new("creates.ownerstamp.io", rules(&["CREATE"], always.clone()))
+        },
+        Hook {
+            namespace_selector: included().into(),
+            condition: writes.could_be_stamped(),
+            ..Hook::new(
+                "stamps.ownerstamp.io",
+                [rules(&["CREATE", "UPDATE"], others), rules(&["UPDATE"], always)].concat(),
+            )
+        },
+        // A namespace selector lets every cluster-scoped object through.
+        Hook {
+            namespace_selector: Expression::In(names::NAMESPACE_NAME.into(), excluded()).into(),
+            object_selector: is_tied(),
+            condition: ties::is_in_scope(),
+            ..Hook::new(
+                "excluded.ownerstamp.io",
+                rules(&["CREATE", "UPDATE"], intercepted().filter(|kind| kind.namespaced)),
+            )
+        },
+        Hook {
+            must_fail_closed: true,
+            object_selector: is_tied(),
+            condition: ties::changes_a_tie(),
+            ..Hook::new("ties.ownerstamp.io", all_writes())
+        },
+        Hook {
+            namespace_selector: [included()].into_iter().chain(denying_namespaces(policy)).collect(),
+            condition: writes.could_be_denied(),
+            ..Hook::new("denials.ownerstamp.io", all_writes())
+        },
+        Hook {
+            must_fail_closed: true,
+            namespace_selector: included().into(),
+            condition: ties::orphans(catalog),
+            ..Hook::new(
+                "orphans.ownerstamp.io",
+                rules(&["DELETE"], kinds().filter(|kind| policy.intercepts_deletes(kind, settings))),
+            )
+        },
+        Hook {
+            must_fail_closed: true,
+            condition: ties::is_collected(),
+            ..Hook::new("last-check.ownerstamp.io", rules(&["DELETE"], intercepted()))
+        },
+    ];
+    let or_idle =
+        |hook: Hook| if hook.condition == Condition::FALSE { Hook::new(hook.name, Vec::new()) } else { hook };
+    hooks.map(or_idle).into()
 }
 
-fn selector(requirements: Vec<LabelSelectorRequirement>) -> LabelSelector {
-    LabelSelector { match_expressions: Some(requirements), match_labels: None }
-}
-
-/// The namespace labels that every denial depends on, so that writes elsewhere never wait.
-fn denying_namespaces(conditions: &Conditions) -> Vec<LabelSelectorRequirement> {
-    let policy = conditions.policy;
+/// The namespace labels that every denial depends on, so that writes elsewhere never fail in an outage.
+fn denying_namespaces(policy: &Policy) -> Vec<Expression> {
     if policy.mode == Mode::Enforce && policy.checks.deny_writes() {
         return Vec::new();
     }
-    let denying = policy.rules.iter().filter(|rule| conditions.requires(rule) == Action::Deny);
-    let selectors: Vec<&Selector> = denying.map(|rule| &rule.matcher.namespace_selector).collect();
-    let shared = selectors.first().into_iter().flat_map(|first| &first.0);
-    (shared.filter(|expression| selectors.iter().all(|selector| selector.0.contains(expression))))
-        .map(|it| {
-            requirement(
-                it.key.as_str(),
-                &format!("{:?}", it.operator),
-                it.values.iter().map(|value| value.as_str()),
-            )
-        })
-        .collect()
-}
-
-fn requirement<'a>(
-    key: &str,
-    operator: &str,
-    values: impl IntoIterator<Item = &'a str>,
-) -> LabelSelectorRequirement {
-    let values: Vec<_> = values.into_iter().map(Into::into).collect();
-    LabelSelectorRequirement {
-        key: key.into(),
-        operator: operator.into(),
-        values: Some(values).filter(|values| !values.is_empty()),
-    }
+    let denying = policy.rules.iter().filter(|rule| policy.requires(rule) == Action::Deny);
+    let selectors: Vec<_> = denying.map(|rule| &rule.matcher.namespace_selector.0).collect();
+    let shared = selectors.first().into_iter().copied().flatten();
+    shared.filter(|expression| selectors.iter().all(|it| it.contains(expression))).map(Into::into).collect()
 }
 
 /// Exact resources and versions: some providers refuse wildcards, and a hung wildcard hook stops a cluster.
@@ -142,7 +129,7 @@ mod tests {
     fn busy_kinds_and_our_own_match_no_rule() {
         let stamped = resources("", "stamps");
         assert!(stamped.contains(&"widgets".into()) && stamped.contains(&"deployments".into()));
-        for hook in ["stamps", "owners", "warnings", "orphans"] {
+        for hook in ["creates", "stamps", "excluded", "ties", "orphans", "last-check"] {
             let listed = resources("", hook);
             assert!(
                 ["pods", "leases", "events", "anchors", "*"]
@@ -153,13 +140,11 @@ mod tests {
     }
 
     #[test]
-    fn a_workload_takes_the_shortcut_unless_the_policy_could_own_or_require_it() {
-        let takes = |policy| resources(policy, "workloads").contains(&"deployments".into());
-        assert!(takes("{presets: [routes], rules: [{historyLimit: 0, labels: {a: b}}]}"));
-        assert!(takes("rules: [{name: a, match: {kinds: [DaemonSet]}, deleteWith: creator}]"));
-        assert!(!takes("rules: [{name: a, match: {kinds: [Deployment]}, deleteWith: creator}]"));
-        assert!(!takes("rules: [{require: {labels: {a: b}, action: warn}}]"));
-        assert!(!takes("mode: audit"));
+    fn an_untied_object_meets_only_short_conditions() {
+        let hooks = wanted(&Policy::default(), &Catalog::offline([]), &Settings::default());
+        for hook in hooks.iter().filter(|hook| hook.object_selector.selects_all()) {
+            assert!(hook.condition.to_string().len() < 4096, "{}: {}", hook.name, hook.condition);
+        }
     }
 
     #[test]
@@ -186,7 +171,7 @@ mod tests {
             Policy::parse("test", format!("rules:\n{}", (0..2000).map(rule).collect::<String>()).as_bytes())
                 .unwrap();
         for hook in wanted(&policy, &Catalog::offline([]), &Settings::default()) {
-            assert!(hook.match_conditions.iter().all(|condition| condition.expression.len() < 100_000));
+            assert!(hook.condition.to_string().len() < 100_000);
         }
     }
 }

@@ -1,24 +1,16 @@
-//! What the server writes into its two webhook configurations.
+//! What the server writes into its webhook configurations.
 
-mod cel;
-mod conditions;
+pub mod condition;
 mod configuration;
-pub mod hooks;
+mod hook;
+mod hooks;
 mod plan;
 pub mod sync;
 mod target;
+#[cfg(test)]
+mod tests;
+mod ties;
+mod writes;
 
-use k8s_openapi::{
-    api::admissionregistration::v1::{MatchCondition, RuleWithOperations},
-    apimachinery::pkg::apis::meta::v1::LabelSelector,
-};
-
-/// The server's part of one webhook entry of the chart, with the API's defaults filled in.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Hook {
-    pub name: &'static str,
-    pub rules: Vec<RuleWithOperations>,
-    pub namespace_selector: LabelSelector,
-    pub object_selector: LabelSelector,
-    pub match_conditions: Vec<MatchCondition>,
-}
+pub use hook::Hook;
+pub use hooks::wanted;

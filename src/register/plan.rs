@@ -17,7 +17,7 @@ const GRACE: Duration = Duration::from_secs(2);
 const LONGEST_LAPSE: Duration = Duration::from_secs(5);
 
 /// What this replica wants registered.
-pub struct Wish<'a> {
+pub struct Desired<'a> {
     pub hooks: &'a [Hook],
     pub rank: Rank,
     pub identity: &'a Identity,
@@ -38,7 +38,7 @@ pub enum Plan {
 pub struct Planner {
     overlap: Duration,
     /// This replica's hooks have changed, and it has not seen them registered since.
-    has_news: bool,
+    is_dirty: bool,
     outranking_since: Option<Instant>,
     /// What the configuration said when it was last seen in force, if this replica has watched it ever since.
     in_force_since: Option<String>,
@@ -51,7 +51,7 @@ impl Planner {
     pub fn new(overlap: Duration) -> Self {
         Self {
             overlap,
-            has_news: true,
+            is_dirty: true,
             outranking_since: None,
             in_force_since: None,
             lapsed_at: None,
@@ -59,12 +59,12 @@ impl Planner {
         }
     }
 
-    pub fn has_news(&self) -> bool {
-        self.has_news
+    pub fn is_dirty(&self) -> bool {
+        self.is_dirty
     }
 
-    pub fn set_news(&mut self, has_news: bool) {
-        self.has_news = has_news;
+    pub fn set_dirty(&mut self, is_dirty: bool) {
+        self.is_dirty = is_dirty;
     }
 
     /// The configuration is gone or cannot be watched.
@@ -72,41 +72,47 @@ impl Planner {
         self.in_force_since = None;
     }
 
-    pub fn plan(&mut self, present: &Configuration, wish: &Wish, now: Instant) -> Plan {
+    pub fn plan(&mut self, present: &Configuration, desired: &Desired, now: Instant) -> Plan {
         let signed = present.signed_rank();
-        let ours = present.with_hooks(wish.hooks);
+        let ours = present.with_hooks(desired.hooks);
         let agrees = ours == *present;
-        self.has_news &= !agrees;
-        if signed.is_some() || agrees {
-            (self.in_force_since, self.lapsed_at) = (Some(present.in_force_since().to_owned()), None);
+        self.is_dirty &= !agrees;
+        if present.fails_open(desired.hooks) {
+            self.lose_sight();
+        } else if signed.is_some() || agrees {
+            // An edit that this replica watched is accounted for. Any other may have hidden a gap.
+            let is_unbroken = self.in_force_since.is_some() || !present.has_later_edits();
+            (self.in_force_since, self.lapsed_at) =
+                (is_unbroken.then(|| present.in_force_since().to_owned()), None);
         } else if now > *self.lapsed_at.get_or_insert(now) + LONGEST_LAPSE {
             self.lose_sight();
         }
-        let outranks = !agrees && signed.is_some_and(|rank| rank < wish.rank);
+        let outranks = !agrees && signed.is_some_and(|rank| rank < desired.rank);
         self.outranking_since = outranks.then(|| self.outranking_since.unwrap_or(now));
         let overrules = self.outranking_since.is_some_and(|since| now >= since + GRACE);
 
         let (mut next, rank) = match signed {
-            Some(theirs) if !self.has_news && !overrules => (present.clone(), theirs),
-            _ => (ours, wish.rank),
+            Some(theirs) if !self.is_dirty && !overrules => (present.clone(), theirs),
+            _ => (ours, desired.rank),
         };
-        if let Some(own) = &wish.identity.authorities {
+        if let Some(own) = &desired.identity.authorities {
             next.set_bundle(&self.bundle(own, present, signed.is_some(), now));
         }
-        if next == *present {
+        if next == *present && !present.needs_its_generation_noted() {
             return if outranks || !self.others.is_empty() { Plan::Recheck } else { Plan::Rest };
         }
         if !present.has_rules() {
-            if !wish.reachable {
+            if !desired.reachable {
                 return Plan::Withhold("this replica is not ready yet");
             }
-            if next.bundles_in_force().any(|bundle| wish.identity.leaf.vouched_until(&bundle).is_none()) {
+            if next.bundles_in_force().any(|bundle| desired.identity.leaf.vouched_until(&bundle).is_none()) {
                 return Plan::Withhold(
                     "caBundle does not trust the certificate; is cert-manager's injector running?",
                 );
             }
         }
         next.set_in_force_since(self.in_force_since.clone());
+        next.note_generation();
         next.sign(rank);
         Plan::Write(Box::new(next))
     }
@@ -149,7 +155,7 @@ mod tests {
 
     fn hooks(resource: &str) -> Vec<Hook> {
         let rule = RuleWithOperations { resources: Some(vec![resource.into()]), ..Default::default() };
-        vec![Hook { name: "stamps", rules: vec![rule], ..Hook::default() }]
+        vec![Hook { must_fail_closed: true, ..Hook::new("stamps", vec![rule]) }]
     }
 
     fn replica(resource: &str, rank: Rank, identity: &Identity) -> Replica {
@@ -168,10 +174,12 @@ mod tests {
         let mut writes = 0;
         for second in 0..60 {
             for Replica { planner, hooks, rank, identity, reachable } in replicas.iter_mut() {
-                let wish = Wish { hooks, rank: *rank, identity, reachable: *reachable };
-                if let Plan::Write(next) = planner.plan(stored, &wish, start + Duration::from_secs(second)) {
+                let desired = Desired { hooks, rank: *rank, identity, reachable: *reachable };
+                if let Plan::Write(next) = planner.plan(stored, &desired, start + Duration::from_secs(second))
+                {
                     *stored = *next;
-                    planner.set_news(false);
+                    stored.metadata.generation.iter_mut().for_each(|it| *it += 1);
+                    planner.set_dirty(false);
                     writes += 1;
                 }
             }
@@ -236,6 +244,32 @@ mod tests {
             play(&mut stored, &mut replicas, Instant::now());
             assert_eq!(stored.in_force_since(), since);
         }
+    }
+
+    #[test]
+    fn rules_come_into_force_anew_after_failing_open_or_an_edit_that_nobody_watched() {
+        let identity = identity();
+        let edit = |stored: &mut Configuration, failure_policy: &str| {
+            let mut edited = json!(stored);
+            edited["webhooks"][0]["failurePolicy"] = json!(failure_policy);
+            edited["metadata"]["generation"] = json!(stored.metadata.generation.unwrap_or(0) + 1);
+            *stored = serde_json::from_value(edited).unwrap();
+        };
+        let (mut stored, mut replicas) = (from_chart(), [replica("a", 1, &identity)]);
+        let mut is_anew_after = |failure_policy: &str, is_watched: bool| {
+            let before = stored.in_force_since().to_owned();
+            edit(&mut stored, failure_policy);
+            if !is_watched {
+                replicas = [replica("a", 1, &identity)];
+            }
+            assert_eq!(play(&mut stored, &mut replicas, Instant::now()), 1);
+            stored.in_force_since() != before
+        };
+        assert!(is_anew_after("Fail", false));
+        assert!(!is_anew_after("Fail", true));
+        assert!(is_anew_after("Fail", false));
+        is_anew_after("Ignore", true);
+        assert!(is_anew_after("Fail", true));
     }
 
     #[test]

@@ -1,7 +1,8 @@
-//! Keeps the two webhook configurations filled in, and reports what is in force.
+//! Keeps the webhook configurations filled in, and reports what is in force.
 
 use std::{collections::BTreeSet, convert::Infallible, pin::pin, sync::Arc, time::Duration};
 
+use futures::future::{join_all, select_all};
 use k8s_openapi::api::admissionregistration::v1::{
     MutatingWebhookConfiguration, ValidatingWebhookConfiguration,
 };
@@ -13,14 +14,16 @@ use super::{
     Hook,
     configuration::{Configuration, Rank},
     hooks::wanted,
-    plan::Wish,
+    plan::Desired,
     target::Target,
 };
 use crate::{
+    anchor::RegistrationEpoch,
     certs::{Identity, Trust},
     cluster::follow::WatchState,
     kinds::Catalog,
     metrics::Metrics,
+    names,
     policy::Policy,
     readiness::Readiness,
     settings::Settings,
@@ -42,42 +45,50 @@ pub struct Registrar {
     pub metrics: Arc<Metrics>,
 }
 
+/// The last check comes first and the mutating configuration last, so that nothing is tied before its
+/// delete would be checked and an orphaning delete of its owner seen.
+type Configurations<T> = [T; 3];
+
 impl Registrar {
-    /// Publishes the installation while the rules of both configurations are in force. It is another one
-    /// after any time in which the validating rules were away, since orphaning deletes went unseen then.
-    pub fn start(self) -> watch::Receiver<Option<String>> {
-        let (installation, receiver) = watch::channel(None);
-        tasks::spawn("webhook registration", self.run(installation));
+    /// Publishes the epoch while the rules of all configurations are in force. It is another one after
+    /// any time in which an orphaning delete could have gone unseen.
+    pub fn start(self) -> watch::Receiver<Option<RegistrationEpoch>> {
+        let (epoch, receiver) = watch::channel(None);
+        tasks::spawn("webhook registration", self.run(epoch));
         receiver
     }
 
-    async fn run(mut self, installation: watch::Sender<Option<String>>) {
-        // The validating one comes first, so that orphaning deletes are seen before any owner is stamped.
+    async fn run(mut self, epoch: watch::Sender<Option<RegistrationEpoch>>) {
+        let validating = || ApiResource::erase::<ValidatingWebhookConfiguration>(&());
         let mut targets = [
-            self.target(ApiResource::erase::<ValidatingWebhookConfiguration>(&())),
-            self.target(ApiResource::erase::<MutatingWebhookConfiguration>(&())),
-        ];
+            (validating(), names::LAST_CHECK),
+            (validating(), names::INSTALLATION),
+            (ApiResource::erase::<MutatingWebhookConfiguration>(&()), names::INSTALLATION),
+        ]
+        .map(|(resource, name)| Target::new(self.client.clone(), resource, name, self.overlap));
+        let mut seen = targets.each_ref().map(|target| target.seen.clone());
         let readiness = self.readiness.clone();
         let mut became_reachable = pin!(readiness.reachable());
         let (mut reachable, mut draining) = (false, false);
         let (mut rank, mut hooks) = (rank_now(), self.wanted());
         loop {
-            self.report(&targets, &hooks, &installation);
+            self.report(&targets, &hooks, &epoch);
             let identity = self.identity.borrow_and_update().clone();
             let mut recheck = false;
             if let Some(identity) = identity.as_ref().filter(|_| !draining) {
-                let wish = Wish { hooks: &hooks, rank, identity, reachable };
-                let seen = targets.each_ref().map(|target| target.seen.clone());
-                let [validating, mutating] = &mut targets;
-                recheck = tokio::select! {
-                    recheck = async { validating.sync(&wish).await | mutating.sync(&wish).await } => recheck,
-                    never = keep_publishing(seen, &hooks, &installation) => match never {},
+                let desired = Desired { hooks: &hooks, rank, identity, reachable };
+                let sync = async {
+                    for target in &mut targets {
+                        recheck |= target.sync(&desired).await;
+                    }
                 };
+                tokio::select! {
+                    () = sync => {}
+                    never = keep_publishing(seen.clone(), &hooks, &epoch) => match never {},
+                }
             }
-            let [validating, mutating] = &mut targets;
             tokio::select! {
-                Ok(()) = validating.seen.changed() => continue,
-                Ok(()) = mutating.seen.changed() => continue,
+                () = any_changed(&mut seen) => continue,
                 Ok(()) = self.identity.changed() => continue,
                 () = sleep(RECHECK_PERIOD), if recheck => continue,
                 () = &mut became_reachable, if !reachable => reachable = true,
@@ -88,13 +99,13 @@ impl Registrar {
                 Ok(()) = self.catalog.changed() => {}
                 () = readiness.draining().cancelled(), if !draining => {
                     draining = true;
-                    tokio::join!(validating.resign(rank), mutating.resign(rank));
+                    join_all(targets.iter().map(|target| target.resign(rank))).await;
                 }
             }
             let new_hooks = self.wanted();
             if new_hooks != hooks {
                 hooks = new_hooks;
-                targets.iter_mut().for_each(|target| target.planner.set_news(true));
+                targets.iter_mut().for_each(|target| target.planner.set_dirty(true));
             }
         }
     }
@@ -104,11 +115,12 @@ impl Registrar {
         wanted(&policy, &catalog, &self.settings)
     }
 
-    fn target(&self, resource: ApiResource) -> Target {
-        Target::new(self.client.clone(), resource, self.overlap)
-    }
-
-    fn report(&self, targets: &[Target; 2], hooks: &[Hook], installation: &watch::Sender<Option<String>>) {
+    fn report(
+        &self,
+        targets: &Configurations<Target>,
+        hooks: &[Hook],
+        epoch: &watch::Sender<Option<RegistrationEpoch>>,
+    ) {
         let seen = targets.each_ref().map(|target| target.seen.borrow().clone());
         // While a watch is broken the last known trust stands: an API server's restart must not unready us.
         if !seen.iter().any(|it| matches!(it, WatchState::Unknown)) {
@@ -119,53 +131,67 @@ impl Registrar {
                 self.trust.send_replace(trust);
             }
         }
-        let current = installation_of(&seen, hooks);
+        let current = epoch_of(&seen, hooks);
         let is_trusted =
             self.identity.borrow().as_ref().is_some_and(|it| self.trust.borrow().accepts(&it.leaf));
         let is_current = !targets.iter().any(|target| target.owes(hooks));
         self.metrics.set_registered(current.is_ok() && is_trusted && is_current);
-        publish(current, installation);
+        publish(current, epoch);
     }
 }
 
-/// A write can hang for half a minute, and no Anchor may be deleted if a configuration goes meanwhile.
+async fn any_changed(seen: &mut Configurations<watch::Receiver<WatchState<Configuration>>>) {
+    if select_all(seen.iter_mut().map(|it| Box::pin(it.changed()))).await.0.is_err() {
+        std::future::pending().await
+    }
+}
+
+/// A write can hang for half a minute, and nothing may be deleted if a configuration goes meanwhile.
 async fn keep_publishing(
-    mut seen: [watch::Receiver<WatchState<Configuration>>; 2],
+    mut seen: Configurations<watch::Receiver<WatchState<Configuration>>>,
     hooks: &[Hook],
-    installation: &watch::Sender<Option<String>>,
+    epoch: &watch::Sender<Option<RegistrationEpoch>>,
 ) -> Infallible {
     loop {
-        let [validating, mutating] = &mut seen;
-        tokio::select! {
-            Ok(()) = validating.changed() => {}
-            Ok(()) = mutating.changed() => {}
-            else => std::future::pending().await,
-        }
-        publish(installation_of(&seen.each_ref().map(|it| it.borrow().clone()), hooks), installation);
+        any_changed(&mut seen).await;
+        publish(epoch_of(&seen.each_ref().map(|it| it.borrow().clone()), hooks), epoch);
     }
 }
 
-fn publish(current: Result<String, &'static str>, installation: &watch::Sender<Option<String>>) {
-    if installation.borrow().as_ref() != current.as_ref().ok() {
+fn publish(
+    current: Result<RegistrationEpoch, &'static str>,
+    epoch: &watch::Sender<Option<RegistrationEpoch>>,
+) {
+    if epoch.borrow().as_ref() != current.as_ref().ok() {
         match &current {
-            Ok(installation) => info!(installation, "the webhooks are registered"),
+            Ok(epoch) => info!(installation = epoch.0, "the webhooks are registered"),
             Err(cause) => warn!(cause, "the webhooks are not registered; no Anchor is deleted meanwhile"),
         }
-        installation.send_replace(current.ok());
+        epoch.send_replace(current.ok());
     }
 }
 
-fn installation_of(seen: &[WatchState<Configuration>; 2], hooks: &[Hook]) -> Result<String, &'static str> {
-    let [WatchState::Present(validating), WatchState::Present(mutating)] = seen else {
+fn epoch_of(
+    seen: &Configurations<WatchState<Configuration>>,
+    hooks: &[Hook],
+) -> Result<RegistrationEpoch, &'static str> {
+    let [Some(last_check), Some(validating), Some(mutating)] = seen.each_ref().map(WatchState::present)
+    else {
         return Err("a configuration is missing or cannot be read");
     };
-    if !hooks.iter().all(|hook| validating.has_entry(hook.name) || mutating.has_entry(hook.name)) {
+    let all = [last_check, validating, mutating];
+    if !hooks.iter().all(|hook| all.iter().any(|it| it.has_entry(hook.name))) {
         return Err("a webhook entry of the chart is missing; `helm upgrade` restores it");
     }
-    if !(validating.is_in_force(hooks) && mutating.is_in_force(hooks)) {
+    if all.iter().any(|it| it.fails_open(hooks)) {
+        return Err(
+            "the failurePolicy of a validating entry is Ignore; `helm upgrade --force-conflicts` restores it",
+        );
+    }
+    if !all.iter().all(|it| it.has_our_rules(hooks)) || validating.has_later_edits() {
         return Err("the rules were wiped or edited");
     }
-    Ok(format!("{}/{}", validating.uid().unwrap_or_default(), validating.in_force_since()))
+    Ok(RegistrationEpoch(format!("{}/{}", validating.uid().unwrap_or_default(), validating.in_force_since())))
 }
 
 fn rank_now() -> Rank {
@@ -187,7 +213,7 @@ mod tests {
     use crate::certs::Authority;
 
     #[tokio::test]
-    async fn a_configuration_that_goes_while_a_write_hangs_ends_the_installation() {
+    async fn a_configuration_that_goes_while_a_write_hangs_ends_the_epoch() {
         let (policy, catalog) = (Arc::new(Policy::default()), Arc::new(Catalog::offline([])));
         let hooks = wanted(&policy, &catalog, &Settings::default());
         let entries: Vec<_> = hooks.iter().map(|hook| json!({"name": hook.name})).collect();
@@ -222,7 +248,7 @@ mod tests {
             .route("/apis/{group}/v1/{kind}", get(read))
             .route("/apis/{group}/v1/{kind}/{name}", put(hang));
         let identity = watch::Sender::new(None);
-        let mut installation = Registrar {
+        let mut epoch = Registrar {
             client: kube::Client::new(server, "default"),
             policy: watch::channel(policy).1,
             catalog: watch::channel(catalog).1,
@@ -235,10 +261,10 @@ mod tests {
         }
         .start();
 
-        installation.wait_for(Option::is_some).await.unwrap();
+        epoch.wait_for(Option::is_some).await.unwrap();
         let day = Duration::from_secs(86_400);
         identity.send_replace(Some(Authority::generate(day).unwrap().sign("a.b.svc", day).unwrap()));
-        let ended = tokio::time::timeout(Duration::from_secs(30), installation.wait_for(Option::is_none));
+        let ended = tokio::time::timeout(Duration::from_secs(30), epoch.wait_for(Option::is_none));
         assert!(ended.await.is_ok() && is_writing.is_cancelled());
     }
 }

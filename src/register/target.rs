@@ -1,4 +1,4 @@
-//! One of the two webhook configurations: its watch, and paced writes to it.
+//! One of the webhook configurations: its watch, and paced writes to it.
 
 use std::time::{Duration, Instant};
 
@@ -9,12 +9,9 @@ use tracing::{error, info, warn};
 use super::{
     Hook,
     configuration::{Configuration, Rank},
-    plan::{Plan, Planner, Wish},
+    plan::{Desired, Plan, Planner},
 };
-use crate::{
-    cluster::follow::{WatchState, follow, replace},
-    names,
-};
+use crate::cluster::follow::{WatchState, follow, replace};
 
 const RESIGN_TIMEOUT: Duration = Duration::from_secs(10);
 const RETRY_PAUSE: Duration = Duration::from_secs(1);
@@ -25,6 +22,7 @@ const SHORTEST_REPAIR_PAUSE: Duration = Duration::from_millis(25);
 pub(super) struct Target {
     api: Api<Configuration>,
     kind: String,
+    name: &'static str,
     pub seen: watch::Receiver<WatchState<Configuration>>,
     pub planner: Planner,
     /// When a write last ended, and the resourceVersion that it was to replace.
@@ -34,12 +32,13 @@ pub(super) struct Target {
 }
 
 impl Target {
-    pub fn new(client: kube::Client, resource: ApiResource, overlap: Duration) -> Self {
+    pub fn new(client: kube::Client, resource: ApiResource, name: &'static str, overlap: Duration) -> Self {
         let api = Api::all_with(client, &resource);
         Self {
-            seen: follow(api.clone(), names::INSTALLATION),
+            seen: follow(api.clone(), name),
             api,
             kind: resource.kind,
+            name,
             planner: Planner::new(overlap),
             last_attempt: None,
             repair_pause: Duration::ZERO,
@@ -48,12 +47,12 @@ impl Target {
     }
 
     /// Writes what is due. Returns whether to look again soon even if nothing changes.
-    pub async fn sync(&mut self, wish: &Wish<'_>) -> bool {
+    pub async fn sync(&mut self, desired: &Desired<'_>) -> bool {
         if self.seen.borrow().present().is_none() {
             self.planner.lose_sight();
         }
         let plan = match &*self.seen.borrow() {
-            WatchState::Present(present) => self.planner.plan(present, wish, Instant::now()),
+            WatchState::Present(present) => self.planner.plan(present, desired, Instant::now()),
             WatchState::Missing => Plan::Withhold("it does not exist; `helm upgrade` creates it"),
             WatchState::Unknown => Plan::Rest,
         };
@@ -61,8 +60,8 @@ impl Target {
             Plan::Rest => false,
             Plan::Recheck => true,
             Plan::Withhold(cause) => {
-                if wish.reachable && self.is_new_obstacle(cause) {
-                    warn!(kind = self.kind, cause, "not registering");
+                if desired.reachable && self.is_new_obstacle(cause) {
+                    warn!(kind = self.kind, name = self.name, cause, "not registering");
                 }
                 false
             }
@@ -77,7 +76,7 @@ impl Target {
 
     /// Whether this replica's latest change is still to be written.
     pub fn owes(&self, hooks: &[Hook]) -> bool {
-        self.planner.has_news() && self.seen.borrow().present().is_none_or(|it| !it.holds(hooks))
+        self.planner.is_dirty() && self.seen.borrow().present().is_none_or(|it| !it.holds(hooks))
     }
 
     fn may_write(&self, next: &Configuration) -> bool {
@@ -85,7 +84,7 @@ impl Target {
             if *version == next.metadata.resource_version {
                 at.elapsed() >= RETRY_PAUSE.max(self.repair_pause)
             } else {
-                self.planner.has_news() || at.elapsed() >= self.repair_pause
+                self.planner.is_dirty() || at.elapsed() >= self.repair_pause
             }
         })
     }
@@ -93,20 +92,25 @@ impl Target {
     async fn write(&mut self, next: &Configuration) {
         if self.last_attempt.as_ref().is_none_or(|(at, _)| at.elapsed() > 2 * LONGEST_REPAIR_PAUSE) {
             self.repair_pause = Duration::ZERO;
-        } else if !self.planner.has_news() {
+        } else if !self.planner.is_dirty() {
             self.repair_pause = (2 * self.repair_pause).clamp(SHORTEST_REPAIR_PAUSE, LONGEST_REPAIR_PAUSE);
         }
         match replace(&self.api, next).await {
             Ok(true) => {
-                info!(kind = self.kind, "wrote the webhook configuration");
-                self.planner.set_news(false);
+                info!(kind = self.kind, name = self.name, "wrote the webhook configuration");
+                self.planner.set_dirty(false);
                 self.obstacle = None;
             }
             Ok(false) => {}
             Err(cause) => {
                 let cause = format!("{cause:#}");
                 if self.is_new_obstacle(&cause) {
-                    error!(kind = self.kind, cause, "cannot write the webhook configuration; retrying");
+                    error!(
+                        kind = self.kind,
+                        name = self.name,
+                        cause,
+                        "cannot write the webhook configuration; retrying"
+                    );
                 }
             }
         }
@@ -121,7 +125,7 @@ impl Target {
     /// It reads live, since the watch may not show this replica's last write yet.
     pub async fn resign(&self, rank: Rank) {
         let until_done = async {
-            while let Ok(mut configuration) = self.api.get(names::INSTALLATION).await
+            while let Ok(mut configuration) = self.api.get(self.name).await
                 && configuration.signed_rank() == Some(rank)
             {
                 configuration.sign(0);

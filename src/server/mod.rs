@@ -21,12 +21,12 @@ use tracing::{error, info};
 use self::listener::Listener;
 use crate::{
     admission::Reviewer,
-    anchor::Controller,
     certs::{
         Keeper, Lifetimes, Source, Trust,
         tls::{ClientCheck, Tls},
     },
     cluster::Cluster,
+    controller::Controller,
     metrics::Metrics,
     readiness::{Part, Readiness},
     register::sync::Registrar,
@@ -123,7 +123,7 @@ impl Server {
         let mut anchors = None;
         if let Some(client) = client {
             let cluster = Cluster::start(client.clone(), settings.clone()).await;
-            let installation = Registrar {
+            let epoch = Registrar {
                 client,
                 policy: policy.clone(),
                 catalog: cluster.catalog(),
@@ -135,7 +135,7 @@ impl Server {
                 metrics: metrics.clone(),
             }
             .start();
-            anchors = Some(Controller::start(cluster, policy.clone(), installation, metrics.clone()));
+            anchors = Some(Controller::start(cluster, policy.clone(), epoch, metrics.clone()));
         }
 
         let reviewer = Reviewer::new(policy, settings, anchors, metrics.clone());

@@ -37,7 +37,7 @@ struct Webhook {
 
 #[derive(Debug, thiserror::Error)]
 enum Refusal {
-    #[error("no such path; reviews go to /mutate and /validate")]
+    #[error("no such path; reviews go to /mutate, /validate and /last-check")]
     Path,
     #[error("reviews are sent by POST")]
     Method,
@@ -51,6 +51,7 @@ pub fn router(reviewer: Reviewer, readiness: Arc<Readiness>, metrics: Arc<Metric
     Router::new()
         .route("/mutate", post(mutate))
         .route("/validate", post(validate))
+        .route("/last-check", post(last_check))
         .method_not_allowed_fallback(wrong_method)
         .fallback(wrong_path)
         .layer(map_response_with_state(readiness, close_while_draining))
@@ -63,6 +64,10 @@ async fn mutate(State(webhook): State<Arc<Webhook>>, request: Request) -> Respon
 
 async fn validate(State(webhook): State<Arc<Webhook>>, request: Request) -> Response {
     webhook.answer(Endpoint::Validate, request).await
+}
+
+async fn last_check(State(webhook): State<Arc<Webhook>>, request: Request) -> Response {
+    webhook.answer(Endpoint::LastCheck, request).await
 }
 
 async fn wrong_method(State(webhook): State<Arc<Webhook>>) -> Response {

@@ -3,11 +3,13 @@
 mod delay;
 mod label;
 mod owner;
+mod presence;
 mod yaml;
 
 pub use delay::Delay;
 pub use label::{LabelKey, LabelValue};
 pub use owner::{DeleteWith, MAX_OWNERS, OwnerId, OwnerSpec};
+pub use presence::{Living, Presence, PruneBelow};
 pub(crate) use yaml::yaml_fault;
 
 use std::fmt::Write;

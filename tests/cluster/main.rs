@@ -42,7 +42,6 @@ mod rules;
 mod sandbox_script;
 mod scan;
 mod scope;
-mod shortcut;
 mod stays;
 mod tree;
 mod updates;

@@ -6,7 +6,7 @@ groups:
         for: 5m
         labels: {severity: critical}
         annotations:
-          summary: No replica answers. Writes that could change an object's owners are refused.
+          summary: No replica answers. No tied object is deleted, and writes that change a tie fail.
       - alert: OwnerstampNotRegistered
         expr: ownerstamp_registered == 0
         for: 10m
@@ -56,6 +56,13 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Requests are being turned away ({{ $labels.cause }}).
+      # The garbage collector tries again at least every 1,000 s, so this lasts for as long as an object is kept.
+      - alert: OwnerstampObjectsKept
+        expr: sum by (reason) (increase(ownerstamp_kept_total[20m])) > 0
+        for: 25m
+        labels: {severity: warning}
+        annotations:
+          summary: The last check keeps refusing to let an object go ({{ $labels.reason }}). Its Kept Event says why.
       # No `for`: the delay is the only time in which to step in.
       - alert: OwnerstampManyAnchorsLeaving
         expr: max(ownerstamp_anchors{state="Leaving"}) > 100

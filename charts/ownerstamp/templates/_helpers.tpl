@@ -25,6 +25,32 @@ argocd.argoproj.io/sync-options: Prune=false,Delete=false
 kustomize.toolkit.fluxcd.io/prune: disabled
 {{- end }}
 
+{{- define "ownerstamp.caInjection" -}}
+{{- if eq .Values.certificates.mode "certManager" -}}
+cert-manager.io/inject-ca-from: {{ .Release.Namespace }}/ownerstamp
+{{- end }}
+{{- end }}
+
+{{/*
+One webhook entry, from the chart's context, a name, a failure policy, a timeout and a path. The server
+fills in rules, selectors, conditions and caBundle, so nothing is intercepted before it runs.
+*/}}
+{{- define "ownerstamp.webhook" -}}
+{{- $chart := index . 0 -}}
+- name: {{ index . 1 }}.ownerstamp.io
+  failurePolicy: {{ index . 2 }}
+  timeoutSeconds: {{ index . 3 }}
+  admissionReviewVersions: [v1]
+  sideEffects: NoneOnDryRun
+  matchPolicy: Equivalent
+  clientConfig:
+    service:
+      namespace: {{ $chart.Release.Namespace | quote }}
+      name: ownerstamp
+      port: {{ int $chart.Values.service.port }}
+      path: {{ index . 4 }}
+{{- end }}
+
 {{- define "ownerstamp.image" -}}
 {{- with .Values.image -}}
 {{ .repository }}{{ if .digest }}@{{ .digest }}{{ else }}:{{ .tag | default $.Chart.AppVersion }}{{ end }}

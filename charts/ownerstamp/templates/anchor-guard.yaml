@@ -19,6 +19,11 @@ spec:
         resources: [anchors, clusteranchors]
         operations: [UPDATE, DELETE]
         scope: "*"
+      - apiGroups: [ownerstamp.io]
+        apiVersions: ["*"]
+        resources: [tombstones, clustertombstones]
+        operations: [UPDATE]
+        scope: "*"
   matchConditions:
     # The last name is that of both controllers where they share one identity.
     - name: not-the-server-or-a-collector
@@ -41,8 +46,8 @@ spec:
           variables.hadFinalizer)
       reason: Forbidden
       message: >-
-        ownerstamp: deleting an Anchor this way would delete every object that points to it;
-        add --cascade=orphan to keep them [anchor-guard]
+        ownerstamp: deleting an Anchor this way would leave its dependents with a dead ownerReference;
+        add --cascade=orphan to free them [anchor-guard]
     - expression: >-
         request.operation != 'UPDATE' || !variables.hadFinalizer ||
         'orphan' in object.metadata.?finalizers.orValue([])

@@ -36,14 +36,14 @@ rules:
     verbs: [list, watch]
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
-    resourceNames: [ownerstamp]
+    resourceNames: [ownerstamp, ownerstamp-last-check]
     verbs: [get, list, watch, update]
   # To ask whether a requester may see an owner in another namespace.
   - apiGroups: [authorization.k8s.io]
     resources: [subjectaccessreviews]
     verbs: [create]
   - apiGroups: [ownerstamp.io]
-    resources: [anchors, clusteranchors]
+    resources: [anchors, clusteranchors, tombstones, clustertombstones]
     verbs: [get, list, watch, create, patch, delete]
   - apiGroups: [events.k8s.io]
     resources: [events]
@@ -69,5 +69,5 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-view: "true"
 rules:
   - apiGroups: [ownerstamp.io]
-    resources: [anchors]
+    resources: [anchors, tombstones]
     verbs: [get, list, watch]

@@ -4,7 +4,8 @@ use serde_json::{Value, json};
 
 use super::{Job, Target, Verb, difference::Difference};
 use crate::{
-    inventory::{Failure, Node, Reply},
+    decide::our_references,
+    inventory::{Failure, Reply},
     names,
     object::Object,
 };
@@ -51,7 +52,7 @@ impl Job<'_> {
             let after = Object::parse(&reply.body)?;
             Ok::<_, Failure>(Outcome {
                 difference: Difference::between(&before, &after, field),
-                stays_tied: Node::our_references(&after).next().is_some(),
+                stays_tied: our_references(&after).next().is_some(),
                 warnings: reply.warnings,
                 is_unanswered,
                 is_gone: false,
@@ -99,7 +100,7 @@ impl Job<'_> {
                     metadata["labels"] = names::LABELS.iter().map(|key| (*key, Value::Null)).collect();
                     metadata["labels"][names::MANAGED] = "false".into();
                 }
-                let ours: Vec<_> = Node::our_references(object).collect();
+                let ours: Vec<_> = our_references(object).collect();
                 if !ours.is_empty() {
                     let others: Vec<_> = object.references().iter().filter(|it| !ours.contains(it)).collect();
                     metadata["ownerReferences"] = json!(others);

@@ -14,7 +14,6 @@ use crate::{
         table::Table,
         terminal::{counted, safe},
     },
-    decide::Reason,
     inventory::{Failure, Graph},
     policy::Mode,
 };
@@ -95,13 +94,10 @@ impl<'a> Report<'a> {
             self.troubles.push(format!("{}: {changes}", target.node.id()));
         }
         lines.push(self.table.row(cells(target, word, changes)));
-        // The row already shows the limit that is replaced.
-        let is_news =
-            |it: &&String| it.starts_with("ownerstamp: ") && !it.contains(Reason::HistoryReplaced.code());
         lines.extend(
             warnings
                 .iter()
-                .filter(is_news)
+                .filter(|it| it.starts_with("ownerstamp: "))
                 .map(|it| format!("  {} {}", style("warning:").yellow(), safe(it))),
         );
         Ok(self.job.survey.progress.suspend(|| writeln!(io::stdout(), "{}", lines.join("\n")))?)

@@ -144,8 +144,7 @@ impl Job<'_> {
         if object.is_controlled() && !policy.rules.iter().any(|rule| rule.matcher.controlled) {
             return Err(Pass::Quiet("it belongs to its controller"));
         }
-        let is_out_of_scope = !policy.covers(&node.kind) && object.annotation(names::DELETE_WITH).is_none();
-        if is_out_of_scope && !is_named && !node.is_tied {
+        if !node.concerns(policy) && !is_named {
             return Err(Pass::Quiet("it declares no owner, and no rule names its kind"));
         }
         let namespace_labels = node.namespace.as_deref().and_then(|name| self.installation.labels_of(name));

@@ -61,9 +61,8 @@ impl Explainer<'_> {
         let rehearsal =
             Rehearsal { policy: &self.policy, settings: &self.settings, kind, namespace, user: self.user };
         let mut decision = rehearsal.mutate(sent.as_ref().unwrap_or(&written), None, &mut facts);
-        if !self.policy.has_shortcut(kind) || self.policy.checks.deny_writes() {
-            rehearsal.validate(manifest.to_value()?, &written, &mut decision, &mut facts)?;
-        }
+        let denials = rehearsal.validate(|| manifest.to_value(), &written, &decision, &mut facts)?;
+        decision.notes.extend(denials);
 
         let stamped = match self.format.filter(|_| !decision.is_denied()) {
             Some(format) => {

@@ -1,4 +1,4 @@
-//! Anchors that wait in vain, or that nothing uses.
+//! Anchors that wait in vain, that are kept although they are due, or that nothing uses.
 
 use std::collections::HashSet;
 
@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use super::{Check, Finding, Scene};
 use crate::{
-    anchor::State,
+    anchor::{AnchorSpec, AnchorStatus, State},
     inventory::{Failure, Graph, Index, Node, Query},
     names,
     object::Object,
@@ -37,14 +37,14 @@ pub(super) async fn find(scene: &Scene<'_>, graph: &Graph, notes: Notes) -> Resu
         let since = status.since.as_ref().map_or(created, |since| since.0);
         if dependents.is_empty() {
             unused.extend(is_old(created).then_some(index));
+        } else if let Some(finding) = held(scene, graph, index, spec, status) {
+            findings.push(finding);
         } else if status.state == State::Waiting && is_old(since) {
             let reason = format!(
                 "it has waited for {} since {since:.0}; create that, correct the owner's name, or release what depends on it",
                 OwnerId::list(&spec.owners)
             );
-            let names: Vec<_> = dependents.iter().take(MOST_NAMED).map(|it| graph[*it].short()).collect();
-            let words: Vec<_> =
-                ["release", "--apply"].into_iter().chain(names.iter().map(String::as_str)).collect();
+            let words = with_dependents(&["release", "--apply"], graph, index);
             let cure = scene.shell.ownerstamp(&words, node.namespace.as_deref());
             findings.push(Check::WaitingAnchor.finds(index, reason, cure));
         }
@@ -63,6 +63,56 @@ pub(super) async fn find(scene: &Scene<'_>, graph: &Graph, notes: Notes) -> Resu
         }
     }
     Ok(findings)
+}
+
+fn with_dependents(command: &[&str], graph: &Graph, anchor: Index) -> Vec<String> {
+    let names = graph.dependents(anchor).iter().take(MOST_NAMED).map(|it| graph[*it].short());
+    command.iter().map(ToString::to_string).chain(names).collect()
+}
+
+fn held(
+    scene: &Scene,
+    graph: &Graph,
+    index: Index,
+    spec: &AnchorSpec,
+    status: &AnchorStatus,
+) -> Option<Finding> {
+    let (shell, namespace) = (scene.shell, graph[index].namespace.as_deref());
+    let unconfirmed = spec.owners.iter().filter_map(|id| Some(&graph[graph.named(id)?])).find_map(|owner| {
+        let below = owner.unconfirmed_prune_below.filter(|below| !status.is_kept_by(spec, Some(*below)))?;
+        Some((owner, below)).filter(|_| status.state == State::Bound)
+    });
+    let (reason, cure) = match (&status.held, &status.unseen(spec)[..], unconfirmed) {
+        (Some(_), [owner, ..], _) => (
+            format!(
+                "{owner} has never been seen to exist; create it, or take it out of {}",
+                names::DELETE_WITH
+            ),
+            shell.kubectl(&with_dependents(&["edit"], graph, index), namespace),
+        ),
+        (Some(why), ..) => {
+            let cure = match spec.rule {
+                Some(_) => shell.ownerstamp(&with_dependents(&["adopt", "--apply"], graph, index), namespace),
+                None => shell.kubectl(&["describe", &graph[index].short()], namespace),
+            };
+            (format!("its dependents stay while {why}"), cure)
+        }
+        (None, _, Some((owner, below))) => {
+            let annotate = |change: String| {
+                shell.kubectl(&["annotate", &owner.short(), &change], owner.namespace.as_deref())
+            };
+            let key = names::PRUNE_BELOW;
+            (
+                format!(
+                    "the prune-below of {} does not count, as ownerstamp did not see it raised",
+                    owner.id()
+                ),
+                format!("{} && {}", annotate(format!("{key}-")), annotate(format!("{key}={below}"))),
+            )
+        }
+        (None, _, None) => return None,
+    };
+    Some(Check::Held.finds(index, reason, cure))
 }
 
 /// The owners of objects with our owner label, which any has that came after its kind was listed.

@@ -20,6 +20,7 @@ pub(super) enum Check {
     TerminatedPod,
     BrokenReference,
     UnwantedReference,
+    Held,
     UnresolvedDeclaration,
     Unstamped,
     WaitingAnchor,
@@ -45,8 +46,9 @@ impl Check {
                 ("broken-reference", "References to owners that are gone or out of reach")
             }
             Self::UnwantedReference => {
-                ("unwanted-reference", "Objects that would go although they should stay")
+                ("unwanted-reference", "Objects with an ownerReference of ours that nothing calls for")
             }
+            Self::Held => ("held", "Objects that are due but kept"),
             Self::UnresolvedDeclaration => ("unresolved-declaration", "Declarations without a reference"),
             Self::Unstamped => ("unstamped", "Objects without stamps"),
             Self::WaitingAnchor => ("waiting-anchor", "Anchors that have long been Waiting"),
@@ -72,6 +74,7 @@ impl ValueEnum for Check {
             Self::TerminatedPod,
             Self::BrokenReference,
             Self::UnwantedReference,
+            Self::Held,
             Self::UnresolvedDeclaration,
             Self::Unstamped,
             Self::WaitingAnchor,

@@ -208,7 +208,7 @@ impl<'a> Scene<'a> {
             if self.options.policy.is_some() {
                 adoption.note_effects(&mut notes.effects, index, object, json);
             }
-            notes.stamps.note(self, index, node, object, &adoption.decision);
+            notes.stamps.note(self, index, node, object, &adoption);
         }
         if is_in_scope {
             notes.anchors.note(index, node, object);

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde_json::json;
 
-use super::{Check, Finding, Scene};
+use super::{Check, Finding, Scene, stamps};
 use crate::{
     inventory::{Failure, Graph, Index, Node, Observation},
     kinds::{Catalog, split_api_version},
@@ -73,6 +73,16 @@ pub(super) async fn find(
                 json!({"op": "test", "path": format!("{path}/uid"), "value": reference.uid}),
                 json!({"op": "remove", "path": path}),
             ]);
+        }
+        let is_refused = node.is_tied
+            && removals.len() == node.references.len()
+            && missing(index).count() == removals.len();
+        if is_refused {
+            let reason = format!(
+                "{} is gone, but the last check keeps it; its Kept Event says why",
+                OwnerId::list(&Vec::from_iter(missing(index)))
+            );
+            return Some(Check::Held.finds(index, reason, stamps::adopt(scene, node)));
         }
         let patch = json!(removals.into_iter().rev().flatten().collect::<Vec<_>>()).to_string();
         let cure = scene

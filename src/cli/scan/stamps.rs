@@ -2,9 +2,9 @@
 
 use serde_json::json;
 
-use super::{Check, Finding, Scene};
+use super::{Check, Finding, Scene, trial::Adoption};
 use crate::{
-    decide::{Decision, KeyEdit, Level, Reason, Record},
+    decide::{Decision, KeyEdit, Level, Note, Reason, Record},
     inventory::{Graph, Index, Node},
     names,
     object::Object,
@@ -25,7 +25,8 @@ struct Lowered {
 }
 
 impl Notes {
-    pub fn note(&mut self, scene: &Scene, index: Index, node: &Node, object: &Object, decision: &Decision) {
+    pub fn note(&mut self, scene: &Scene, index: Index, node: &Node, object: &Object, adoption: &Adoption) {
+        let decision = &adoption.decision;
         if let Some((path, to)) = &decision.edits.history_limit
             && let Some(from) = object.get::<i64, _>(path).filter(|from| from > to)
         {
@@ -35,8 +36,8 @@ impl Notes {
         let would_stamp = |(key, value): &KeyEdit| key == names::MANAGED && value.is_some();
         let lost_its_record = Record::of(object).is_none()
             && decision.edits.annotations.iter().any(|(key, value)| key == names::STAMPED && value.is_some());
-        if let Some(cause) = unwanted(node, object) {
-            let reason = format!("it still goes with an owner, although {cause}");
+        if let Some(kept) = unwanted(scene, node, object, adoption) {
+            let reason = format!("the last check keeps it: {kept}");
             self.findings.push(Check::UnwantedReference.finds(index, reason, adopt(scene, node)));
         } else if let Some((reason, is_cured_by_adopting)) = unresolved(scene, node, object, decision) {
             let cure = match is_cured_by_adopting {
@@ -59,17 +60,11 @@ impl Notes {
     }
 }
 
-/// What should have taken our reference off, in a write that no webhook saw.
-fn unwanted(node: &Node, object: &Object) -> Option<String> {
-    let basis = Record::of(object).filter(|_| node.is_tied)?.basis?;
-    if let Some(marker) = object.keep_marker() {
-        return Some(format!("{marker} says to keep it"));
-    }
-    let is_withdrawn = match object.annotation(names::DELETE_WITH) {
-        Some(declared) => declared.parse() == Ok(DeleteWith::Nothing),
-        None => basis.rule.is_none(),
-    };
-    is_withdrawn.then(|| "it no longer declares one".into())
+/// Why the last check would keep it. What a rule tied cannot be judged without the policy.
+fn unwanted(scene: &Scene, node: &Node, object: &Object, adoption: &Adoption) -> Option<Note> {
+    let is_by_rule = || Record::of(object).and_then(|record| record.basis?.rule).is_some();
+    let can_be_judged = node.is_tied && (scene.installation.policy_gap.is_none() || !is_by_rule());
+    can_be_judged.then(|| adoption.unwanted_tie(object))?
 }
 
 /// Why a declared owner has no reference, and whether `adopt` is the cure.
@@ -82,14 +77,20 @@ fn unresolved(scene: &Scene, node: &Node, object: &Object, decision: &Decision) 
         let reason = format!("it declares {}, but would not go with it", declared.trim());
         return (!tie.owners().iter().all(is_written)).then_some((reason, true));
     }
-    let note = (decision.at(Level::Warn))
-        .find(|note| matches!(note.reason, Reason::OwnerUnresolved | Reason::MalformedDeclaration))?;
+    let warning = |reasons: &[Reason]| decision.at(Level::Warn).find(|note| reasons.contains(&note.reason));
+    // A revision has its workload's annotations.
+    let is_out_of_reach =
+        (object.is_controlled() && !node.is_revision()) || !scene.installation.policy.intercepts(&node.kind);
+    if let Some(ignored) = warning(&[Reason::IgnoredDeclaration]).filter(|_| is_out_of_reach) {
+        return Some((ignored.to_string(), false));
+    }
+    let note = warning(&[Reason::OwnerUnresolved, Reason::MalformedDeclaration])?;
     let names_no_kind = matches!(declared.parse(), Ok(DeleteWith::Owners(owners))
         if owners.iter().any(|owner| scene.survey.catalog.find(&owner.kind).is_err()));
     Some((note.to_string(), !names_no_kind && note.message.ends_with("ownerstamp adopt")))
 }
 
-fn adopt(scene: &Scene, node: &Node) -> String {
+pub(super) fn adopt(scene: &Scene, node: &Node) -> String {
     scene.shell.ownerstamp(&["adopt", "--apply", &node.short()], node.namespace.as_deref())
 }
 

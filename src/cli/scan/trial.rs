@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::Scene;
 use crate::{
-    decide::{Decision, Facts, Level, Reason, User},
+    decide::{self, Decision, Facts, Level, Note, Reason, User},
     inventory::{Index, Node},
     names,
     object::{Map, Object},
@@ -71,7 +71,7 @@ impl<'a> Adoption<'a> {
         namespace_labels: Arc<Map<'static>>,
     ) -> Option<Self> {
         let (policy, settings) = (&scene.installation.policy, &scene.installation.settings);
-        if !policy.covers(&node.kind) && object.annotation(names::DELETE_WITH).is_none() && !node.is_tied {
+        if !node.concerns(policy) {
             return None;
         }
         let user = User { name: object.annotation(names::CREATOR).unwrap_or(""), pod: None };
@@ -94,15 +94,20 @@ impl<'a> Adoption<'a> {
         Some(adoption)
     }
 
+    /// Why the last check would keep this tied object whatever became of its owners, if so.
+    pub fn unwanted_tie(&self, object: &Object) -> Option<Note> {
+        self.rehearsal.unwanted_tie(object, &mut self.facts())
+    }
+
     /// What adopting would stamp, and what the checks would say if it were then created again.
     pub fn note_effects(&self, effects: &mut Effects, index: Index, object: &Object, json: &str) {
-        let mut checked = Decision { edits: self.decision.edits.clone(), ..Decision::default() };
-        let validated = serde_json::from_str(json)
-            .map_err(Into::into)
-            .and_then(|value| self.rehearsal.validate(value, object, &mut checked, &mut self.facts()));
+        let validated = serde_json::from_str(json).map_err(Into::into).and_then(|value| {
+            self.rehearsal.check(decide::recheck, value, object, &self.decision.edits, &mut self.facts())
+        });
 
         let adopted = self.decision.notes.iter().map(|note| (note, ""));
-        for (note, when) in adopted.chain(checked.notes.iter().map(|note| (note, "if created again: "))) {
+        for (note, when) in adopted.chain(validated.iter().flatten().map(|note| (note, "if created again: ")))
+        {
             let action = match (note.level, note.reason) {
                 (_, Reason::HistoryReplaced | Reason::Labelled | Reason::PutBack) => continue,
                 (Level::Skip, _) if note.rule.is_none() => continue,

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use console::style;
 use serde::Serialize;
 
-use super::owners::Ties;
+use super::{collected::Collected, owners::Ties};
 use crate::{
     cli::{
         naming::Identity,
@@ -20,6 +20,8 @@ pub(super) struct Drawing<'a> {
     object: Row<'a>,
     exists: bool,
     created_by: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    collected: Option<Collected>,
     goes_with: Vec<Row<'a>>,
     dependents: Vec<Row<'a>>,
     not_read: Vec<Gap>,
@@ -41,6 +43,7 @@ impl<'a> Drawing<'a> {
         ties: &Ties<'a>,
         root: Index,
         created_by: Option<String>,
+        collected: Option<Collected>,
         links: Vec<Link>,
         not_read: Vec<Gap>,
     ) -> Self {
@@ -66,6 +69,7 @@ impl<'a> Drawing<'a> {
             object: row(Some(root), graph[root].id().to_string(), 0, None, Vec::new()),
             exists: !graph[root].is_absent(),
             created_by,
+            collected,
             goes_with: ties
                 .owners(root)
                 .into_iter()
@@ -82,6 +86,8 @@ impl<'a> Drawing<'a> {
             writeln!(out, "Created by: {}", safe(self.created_by.as_deref().unwrap_or("not recorded")))?;
             writeln!(out, "\nIt goes with{}", if self.goes_with.is_empty() { " nothing" } else { ":" })?;
             branches(out, &self.goes_with)?;
+        } else if let Some(Collected { time, message }) = &self.collected {
+            writeln!(out, "The garbage collector deleted it at {}:\n{}", safe(time), safe(message))?;
         } else {
             writeln!(out, "It does not exist, but Anchors name it.")?;
         }

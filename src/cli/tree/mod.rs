@@ -1,5 +1,6 @@
 //! `ownerstamp tree`.
 
+mod collected;
 mod draw;
 mod owners;
 
@@ -27,7 +28,7 @@ Examples:
   # What would go with this Deployment?
   ownerstamp tree deploy/argo-ui -n kubeflow
 
-  # Why would this route be deleted, and who created it?
+  # Why would this route be deleted, and who created it? If it is gone: why was it deleted?
   ownerstamp tree virtualservice/argo-ui -n kubeflow";
 
 #[derive(Args)]
@@ -73,9 +74,13 @@ impl Tree {
                     .extend(node.is_tied.then(|| Record::of(object)).flatten().map(|record| (index, record)));
             })
             .await?;
+            let collected = if absence.is_some() { collected::event(survey, id).await? } else { None };
             let root = match (graph.named(id), absence) {
                 (Some(root), _) => root,
-                (None, Some(absence)) => graph.add_absent(kind, id).ok_or(absence)?,
+                (None, Some(_)) if collected.is_some() || graph.is_named_by_an_anchor(id) => {
+                    graph.add_absent(kind, id)
+                }
+                (None, Some(absence)) => return Err(absence.into()),
                 (None, None) => bail!("{id} is not in any list that could be read"),
             };
             gaps.extend(
@@ -83,7 +88,8 @@ impl Tree {
             );
 
             let ties = owners::Ties { graph: &graph, records };
-            let drawing = draw::Drawing::new(&ties, root, creator, graph.fallout(root, &installation), gaps);
+            let drawing =
+                draw::Drawing::new(&ties, root, creator, collected, graph.fallout(root, &installation), gaps);
             survey.progress.finish_and_clear();
             let mut out = terminal::stdout();
             match self.output {

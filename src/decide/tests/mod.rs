@@ -17,7 +17,7 @@ use crate::{
     kinds::{Catalog, Kind, split_api_version},
     names,
     object::Object,
-    values::{OwnerId, digest},
+    values::{Living, OwnerId, Presence, digest},
 };
 
 /// A cluster in which every owner lives, unless `facts` says otherwise.
@@ -128,6 +128,7 @@ impl World {
             operation: old.as_ref().map_or(Operation::Create, |old| Operation::Update { old }),
             object: &object,
             user: User { name: &self.user, pod: self.pod.map(|pod| (pod, pod)) },
+            manager: None,
         };
         let mut facts = self.facts.clone();
         let decision = loop {

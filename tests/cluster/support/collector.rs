@@ -35,9 +35,12 @@ impl Sandbox {
     /// Waits until the collector has deleted an object like `dependent` for lack of `owner`.
     #[track_caller]
     pub fn await_collection_of(&self, dependent: Value, owner: Value) {
-        // No check of ours reaches kube-system, so none can refuse the broken reference.
+        // No check of ours reaches kube-system, and the last check never refuses an object with another owner.
         let system = self.admin().within("kube-system");
         let sentinel = dependent.generate_name("sentinel-").owned_by(&never_stored(owner));
+        let other =
+            cluster_role("other").with(json!({"metadata": {"uid": "22222222-2222-2222-2222-222222222222"}}));
+        let sentinel = sentinel.owned_by(&other);
         system.assert_goes(&system.create(&sentinel));
     }
 

@@ -21,14 +21,12 @@ impl Sandbox {
     #[track_caller]
     pub(super) fn await_calls(&self) {
         let admin = self.admin().dry_run();
-        let is_called = |hook, reply: Reply| {
-            reply.message().contains("failed calling webhook")
-                || self.metric("ownerstamp_reviews_total", &[("hook", hook)]) > 0.0
-        };
+        let is_called = |hook| self.metric("ownerstamp_reviews_total", &[("hook", hook)]) > 0.0;
         let dependent = config_map("probe").delete_with("serviceaccount/default");
         eventually("the API server to call both hooks", || {
-            is_called("mutate", admin.try_create(&dependent))
-                && is_called("validate", admin.try_delete(&service_account("default"), "Orphan"))
+            admin.try_create(&dependent);
+            let refusal = admin.try_delete(&service_account("default"), "Orphan").message();
+            refusal.contains("failed calling webhook") || (is_called("mutate") && is_called("validate"))
         });
     }
 
@@ -69,7 +67,7 @@ impl Sandbox {
     /// Changes the policy without a restart, and waits until it is in force.
     ///
     /// The server must reload, then register, and the API server must notice. So the policy gets one
-    /// more rule, for a kind that is not intercepted yet, and is in force once both hooks apply that.
+    /// more rule, for a kind that is not intercepted yet, and is in force once the webhook applies that.
     #[track_caller]
     pub fn set_policy(&self, policy: &str) {
         let admin = self.admin().dry_run();
@@ -79,8 +77,8 @@ impl Sandbox {
         let rule = json!({
             "name": "in-force",
             "match": {"kinds": [kind], "namespaces": ["default"]},
-            "labels": {"seen-by-mutate": "yes"},
-            "require": {"labels": {"seen-by-validate": "yes"}, "action": "warn"},
+            "labels": {"added": "yes"},
+            "require": {"labels": {"required": "yes"}, "action": "warn"},
         });
         let policy = yaml(policy);
         let rules = [&[rule], &policy["rules"].as_array().cloned().unwrap_or_default()[..]].concat();
@@ -88,7 +86,7 @@ impl Sandbox {
         eventually("the policy to be in force", || {
             let reply = probe(kind);
             let told = reply.warnings.concat() + &reply.body;
-            told.contains("seen-by-validate") && (told.contains("seen-by-mutate") || !reply.is_success())
+            told.contains("label required") && told.contains("added")
         });
     }
 

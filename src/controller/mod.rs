@@ -1,5 +1,12 @@
-//! The controller's tasks: watches that say which Anchors to look at, and workers that look.
+//! The Anchor controller: watches that say which Anchors to reconcile, and workers that do.
 //! All state is in the Anchors, so every replica runs one and no leader is elected.
+
+mod admit;
+pub mod events;
+mod index;
+mod reconcile;
+mod store;
+mod tombstones;
 
 use std::{
     collections::HashSet,
@@ -14,29 +21,28 @@ use kube::{
 };
 use tokio::{sync::watch, time::Instant};
 
-use super::{
-    Anchor, State, api_resource,
-    index::{Index, Key, KindKey, Known},
-};
+use self::index::{CachedAnchor, Index, Key, KindKey};
 use crate::{
+    anchor::{Anchor, RegistrationEpoch, Role, State},
     cluster::{Change, Cluster, Metadata, changes, in_pages_of},
-    decide::Presence,
     kinds::Kind,
     metrics::Metrics,
     policy::Policy,
     tasks,
-    values::OwnerId,
+    values::{OwnerId, Presence},
 };
 
 const WORKERS: usize = 16;
 const PAGE_SIZE: u32 = 200;
 
 pub struct Controller {
-    pub(super) cluster: Arc<Cluster>,
-    pub(super) policy: watch::Receiver<Arc<Policy>>,
-    /// Identifies the webhook configurations while they are in force. Without them nothing is deleted.
-    pub(super) installation: watch::Receiver<Option<String>>,
-    pub(super) metrics: Arc<Metrics>,
+    cluster: Arc<Cluster>,
+    policy: watch::Receiver<Arc<Policy>>,
+    /// `None` while the webhooks are not registered. Nothing is deleted then.
+    epoch: watch::Receiver<Option<RegistrationEpoch>>,
+    /// When `epoch` last changed.
+    registered_at: watch::Sender<Instant>,
+    metrics: Arc<Metrics>,
     index: Mutex<Index>,
     queue: mpsc::UnboundedSender<ScheduleRequest<Key>>,
 }
@@ -45,18 +51,20 @@ impl Controller {
     pub fn start(
         cluster: Arc<Cluster>,
         policy: watch::Receiver<Arc<Policy>>,
-        installation: watch::Receiver<Option<String>>,
+        epoch: watch::Receiver<Option<RegistrationEpoch>>,
         metrics: Arc<Metrics>,
     ) -> Arc<Self> {
         let (queue, requests) = mpsc::unbounded();
-        let controller =
-            Arc::new(Self { cluster, policy, installation, metrics, index: Mutex::default(), queue });
-        let listed = [true, false].map(|namespaced| {
+        let (registered_at, index) = (watch::Sender::new(Instant::now()), Mutex::default());
+        let controller = Arc::new(Self { cluster, policy, epoch, registered_at, metrics, index, queue });
+        let follow = |(role, namespaced): (Role, bool)| {
             let (listed, is_listed) = watch::channel(false);
-            let task = if namespaced { "watch of Anchors" } else { "watch of ClusterAnchors" };
-            tasks::spawn(task, Arc::clone(&controller).follow_anchors(namespaced, listed));
+            let task = format!("watch of {}", role.api_resource(namespaced).plural);
+            tasks::spawn(task, Arc::clone(&controller).follow_anchors(role, namespaced, listed));
             is_listed
-        });
+        };
+        let listed =
+            Role::ALL.into_iter().flat_map(|role| [(role, true), (role, false)]).map(follow).collect();
         tasks::spawn("Anchor requeue", Arc::clone(&controller).follow_conditions());
         tasks::spawn("Anchor workers", Arc::clone(&controller).work(requests, listed));
         controller
@@ -66,7 +74,7 @@ impl Controller {
         &self.cluster
     }
 
-    pub(super) fn index(&self) -> MutexGuard<'_, Index> {
+    fn index(&self) -> MutexGuard<'_, Index> {
         self.index.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
@@ -80,14 +88,14 @@ impl Controller {
     async fn work(
         self: Arc<Self>,
         requests: mpsc::UnboundedReceiver<ScheduleRequest<Key>>,
-        listed: [watch::Receiver<bool>; 2],
+        listed: Vec<watch::Receiver<bool>>,
     ) {
         // With every Anchor known first, one list of a kind answers for all its owners.
         for mut is_listed in listed {
             let _ = is_listed.wait_for(|is_listed| *is_listed).await;
         }
         let this = &self;
-        let look = |key: Key| async move {
+        let reconcile = |key: Key| async move {
             this.index().watch_kinds(|kind| {
                 let task = format!("watch of owners of kind {}.{}", kind.1, kind.0);
                 tasks::spawn(task.trim_end_matches('.'), Arc::clone(this).follow_kind(kind))
@@ -96,11 +104,11 @@ impl Controller {
                 this.enqueue([key], after);
             }
         };
-        scheduler(requests).for_each_concurrent(WORKERS, look).await;
+        scheduler(requests).for_each_concurrent(WORKERS, reconcile).await;
     }
 
-    async fn follow_anchors(self: Arc<Self>, namespaced: bool, listed: watch::Sender<bool>) {
-        let api = Api::<Anchor>::all_with(self.cluster.client.clone(), &api_resource(namespaced));
+    async fn follow_anchors(self: Arc<Self>, role: Role, namespaced: bool, listed: watch::Sender<bool>) {
+        let api = Api::<Anchor>::all_with(self.cluster.client.clone(), &role.api_resource(namespaced));
         let mut changes = changes(api, in_pages_of(PAGE_SIZE));
         let mut unseen = HashSet::new();
         while let Some(change) = changes.next().await {
@@ -108,20 +116,22 @@ impl Controller {
             match change {
                 Change::Gap => {
                     unseen = index
-                        .keys(|known| known.key.namespace().is_some() == namespaced)
+                        .keys(|anchor| {
+                            anchor.key.role() == role && anchor.key.namespace().is_some() == namespaced
+                        })
                         .into_iter()
                         .collect()
                 }
                 Change::Put(anchor) => {
-                    let key = Key::of(&anchor);
+                    let key = Key::of(role, &anchor);
                     unseen.remove(&key);
-                    match Known::from(anchor) {
-                        Some(known) => index.put(known),
+                    match CachedAnchor::new(key.clone(), anchor) {
+                        Some(anchor) => index.put(anchor),
                         None => index.remove(&key),
                     }
                     self.enqueue([key], Duration::ZERO);
                 }
-                Change::Removed(anchor) => index.remove(&Key::of(&anchor)),
+                Change::Removed(anchor) => index.remove(&Key::of(role, &anchor)),
                 Change::Listed => {
                     std::mem::take(&mut unseen).iter().for_each(|key| index.remove(key));
                     listed.send_replace(true);
@@ -133,18 +143,23 @@ impl Controller {
         }
     }
 
-    /// Looks again at what a change of policy, namespace or installation may have released.
+    /// Requeues what a change of policy, namespace or registration may have released.
     async fn follow_conditions(self: Arc<Self>) {
-        let (mut policy, mut installation) = (self.policy.clone(), self.installation.clone());
+        let (mut policy, mut epoch) = (self.policy.clone(), self.epoch.clone());
         let mut namespaces = self.cluster.namespaces();
         loop {
             let concerns_all = tokio::select! {
-                Ok(()) = installation.changed() => true,
+                Ok(()) = epoch.changed() => {
+                    self.registered_at.send_replace(Instant::now());
+                    true
+                }
                 Ok(()) = policy.changed() => false,
                 Ok(()) = namespaces.changed() => false,
                 else => return,
             };
-            let keys = self.index().keys(|known| concerns_all || known.status.state == State::Leaving);
+            let may_be_held =
+                |it: &CachedAnchor| it.key.role() == Role::Anchor && it.status.state == State::Leaving;
+            let keys = self.index().keys(|anchor| concerns_all || may_be_held(anchor));
             self.enqueue(keys, Duration::ZERO);
         }
     }

@@ -7,17 +7,26 @@ use std::{
     time::{Duration, Instant},
 };
 
+use jiff::Timestamp;
 use tokio::task::AbortHandle;
 
-use super::{Anchor, AnchorSpec, AnchorStatus, State};
-use crate::{decide::Presence, names, values::OwnerId};
+use crate::{
+    anchor::{Anchor, AnchorSpec, AnchorStatus, Role, State},
+    names,
+    values::{OwnerId, Presence},
+};
 
+/// Names an Anchor or a tombstone.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(super) struct Key(Arc<(Option<String>, String)>);
+pub(super) struct Key(Arc<(Option<String>, String, Role)>);
 
 impl Key {
-    pub fn of(anchor: &Anchor) -> Self {
-        Self(Arc::new((anchor.metadata.namespace.clone(), anchor.metadata.name.clone().unwrap_or_default())))
+    pub fn new(role: Role, namespace: Option<&str>, name: &str) -> Self {
+        Self(Arc::new((namespace.map(Into::into), name.into(), role)))
+    }
+
+    pub fn of(role: Role, anchor: &Anchor) -> Self {
+        Self::new(role, anchor.metadata.namespace.as_deref(), anchor.metadata.name.as_deref().unwrap_or(""))
     }
 
     pub fn namespace(&self) -> Option<&str> {
@@ -27,33 +36,40 @@ impl Key {
     pub fn name(&self) -> &str {
         &self.0.1
     }
+
+    pub fn role(&self) -> Role {
+        self.0.2
+    }
 }
 
-/// An Anchor without the metadata that the controller has no use for.
-pub(super) struct Known {
+/// An Anchor or a tombstone, without the metadata that the controller has no use for.
+pub(super) struct CachedAnchor {
     pub key: Key,
     pub uid: String,
     pub resource_version: String,
+    pub created: Timestamp,
     pub finalizers: Vec<String>,
     pub spec: AnchorSpec,
     pub status: AnchorStatus,
 }
 
-impl Known {
-    pub fn has_orphan_finalizer(&self) -> bool {
-        self.finalizers.iter().any(|name| name == names::ORPHAN_FINALIZER)
-    }
-
+impl CachedAnchor {
     /// `None` for a terminating Anchor, which is neither referenced nor written.
-    pub fn from(anchor: Anchor) -> Option<Self> {
+    pub fn new(key: Key, anchor: Anchor) -> Option<Self> {
         anchor.metadata.deletion_timestamp.is_none().then(|| Self {
-            key: Key::of(&anchor),
+            key,
             uid: anchor.metadata.uid.unwrap_or_default(),
             resource_version: anchor.metadata.resource_version.unwrap_or_default(),
+            created: anchor.metadata.creation_timestamp.map(|time| time.0).unwrap_or_default(),
             finalizers: anchor.metadata.finalizers.unwrap_or_default(),
             spec: anchor.spec,
             status: anchor.status.unwrap_or_default(),
         })
+    }
+
+    /// Nothing references a tombstone, so it needs none.
+    pub fn lacks_orphan_finalizer(&self) -> bool {
+        self.key.role() == Role::Anchor && !self.finalizers.iter().any(|name| name == names::ORPHAN_FINALIZER)
     }
 }
 
@@ -65,13 +81,15 @@ fn kind_key(owner: &OwnerId) -> KindKey {
 }
 
 #[derive(Default)]
-struct Owner {
+struct OwnerEntry {
     /// `None` until a watch or a live read has shown it.
-    sighting: Option<Sighting>,
+    cached: Option<CachedOwner>,
+    /// The watch showed its removal, and so would have shown an orphaning one. That outlasts a later gap.
+    was_removed: bool,
     anchors: BTreeSet<Key>,
 }
 
-struct Sighting {
+struct CachedOwner {
     presence: Presence,
     /// Since when the owner has been in no better state to hold an Anchor than now.
     since: Instant,
@@ -94,23 +112,23 @@ pub(super) enum Hint {
 
 #[derive(Default)]
 pub(super) struct Index {
-    anchors: HashMap<Key, Arc<Known>>,
-    owners: HashMap<OwnerId, Owner>,
+    anchors: HashMap<Key, Arc<CachedAnchor>>,
+    owners: HashMap<OwnerId, OwnerEntry>,
     kinds: HashMap<KindKey, KindWatch>,
     per_namespace: HashMap<Option<String>, usize>,
     per_state: [usize; 3],
-    last_insisted: HashMap<Key, Instant>,
+    last_written: HashMap<Key, Instant>,
     /// The UIDs of owners that a watch showed to be orphaning, until the Anchor has them.
     orphanings: HashMap<Key, String>,
 }
 
 impl Index {
-    pub fn get(&self, key: &Key) -> Option<Arc<Known>> {
+    pub fn get(&self, key: &Key) -> Option<Arc<CachedAnchor>> {
         self.anchors.get(key).cloned()
     }
 
-    pub fn keys(&self, wanted: impl Fn(&Known) -> bool) -> Vec<Key> {
-        self.anchors.values().filter(|known| wanted(known)).map(|known| known.key.clone()).collect()
+    pub fn keys(&self, wanted: impl Fn(&CachedAnchor) -> bool) -> Vec<Key> {
+        self.anchors.values().filter(|anchor| wanted(anchor)).map(|anchor| anchor.key.clone()).collect()
     }
 
     pub fn anchors_of(&self, id: &OwnerId) -> Vec<Key> {
@@ -125,42 +143,53 @@ impl Index {
         self.per_state[state as usize]
     }
 
-    pub fn put(&mut self, mut known: Known) {
-        match self.anchors.get(&known.key) {
-            Some(old) if old.spec == known.spec => {
-                self.per_state[old.status.state as usize] -= 1;
-                known.key = old.key.clone();
+    pub fn put(&mut self, mut anchor: CachedAnchor) {
+        match self.anchors.get(&anchor.key).cloned() {
+            Some(old) if old.spec == anchor.spec => {
+                self.count(&old, -1);
+                anchor.key = old.key.clone();
             }
             _ => {
-                self.remove(&known.key);
-                self.link(&known);
+                self.remove(&anchor.key);
+                self.link(&anchor);
             }
         }
-        self.per_state[known.status.state as usize] += 1;
-        self.anchors.insert(known.key.clone(), Arc::new(known));
+        self.count(&anchor, 1);
+        self.anchors.insert(anchor.key.clone(), Arc::new(anchor));
     }
 
-    fn link(&mut self, known: &Known) {
-        *self.per_namespace.entry(known.key.0.0.clone()).or_default() += 1;
-        for id in &known.spec.owners {
+    /// Tombstones count neither in the metrics nor towards the limit.
+    fn count(&mut self, anchor: &CachedAnchor, change: isize) {
+        if anchor.key.role() != Role::Anchor {
+            return;
+        }
+        let namespace = &anchor.key.0.0;
+        let in_namespace = self.per_namespace.entry(namespace.clone()).or_default();
+        for count in [&mut self.per_state[anchor.status.state as usize], in_namespace] {
+            *count = count.saturating_add_signed(change);
+        }
+        if self.per_namespace.get(namespace) == Some(&0) {
+            self.per_namespace.remove(namespace);
+        }
+    }
+
+    fn link(&mut self, anchor: &CachedAnchor) {
+        for id in &anchor.spec.owners {
             let owner = self.owners.entry(id.clone()).or_default();
             if owner.anchors.is_empty() {
                 self.kinds.entry(kind_key(id)).or_default().owners += 1;
             }
-            owner.anchors.insert(known.key.clone());
+            owner.anchors.insert(anchor.key.clone());
         }
     }
 
     /// Also forgets the owners, and ends the watches, that no other Anchor needs.
     pub fn remove(&mut self, key: &Key) {
-        let Some(known) = self.anchors.remove(key) else { return };
-        self.last_insisted.remove(key);
+        let Some(anchor) = self.anchors.remove(key) else { return };
+        self.last_written.remove(key);
         self.orphanings.remove(key);
-        self.per_state[known.status.state as usize] -= 1;
-        if self.per_namespace.get_mut(&key.0.0).is_some_and(count_down) {
-            self.per_namespace.remove(&key.0.0);
-        }
-        for id in &known.spec.owners {
+        self.count(&anchor, -1);
+        for id in &anchor.spec.owners {
             if self
                 .owners
                 .get_mut(id)
@@ -190,7 +219,7 @@ impl Index {
         for (_, owner) in self.owners.iter_mut().filter(|(id, _)| (&id.group, &id.kind) == (&kind.0, &kind.1))
         {
             // A live read from before the list is older than it, and no event would correct it.
-            owner.sighting.take_if(|sighting| !is_current || !sighting.by_watch);
+            owner.cached.take_if(|cached| !is_current || !cached.by_watch);
             keys.extend(owner.anchors.iter().cloned());
         }
         keys
@@ -199,7 +228,8 @@ impl Index {
     /// Takes in a watch's event, and returns the Anchors that it is news to.
     pub fn observe(&mut self, id: &OwnerId, presence: Presence) -> Vec<Key> {
         let Some(owner) = self.owners.get_mut(id) else { return Vec::new() };
-        let before = owner.sighting.take();
+        owner.was_removed = presence == Presence::Gone;
+        let before = owner.cached.take();
         let is_news = before.as_ref().is_none_or(|before| before.presence != presence);
         let unbroken = before.filter(|before| match (&before.presence, &presence) {
             (Presence::Exists(then), Presence::Exists(now)) => {
@@ -215,7 +245,7 @@ impl Index {
             self.orphanings.extend(owner.anchors.iter().map(|key| (key.clone(), living.uid.clone())));
         }
         let since = unbroken.map_or_else(Instant::now, |before| before.since);
-        owner.sighting = Some(Sighting { presence, since, by_watch: true });
+        owner.cached = Some(CachedOwner { presence, since, by_watch: true });
         owner.anchors.iter().filter(|_| is_news).cloned().collect()
     }
 
@@ -225,7 +255,8 @@ impl Index {
             ids.iter().zip(presences).filter(|(_, presence)| !matches!(presence, Presence::Unknown(_)))
         {
             if let Some(owner) = self.owners.get_mut(id) {
-                owner.sighting.get_or_insert_with(|| Sighting {
+                owner.was_removed &= *presence == Presence::Gone;
+                owner.cached.get_or_insert_with(|| CachedOwner {
                     presence: presence.clone(),
                     since: Instant::now(),
                     by_watch: false,
@@ -238,23 +269,23 @@ impl Index {
         if !ids.iter().all(|id| self.is_current(id)) {
             return Hint::Later;
         }
-        let seen: Option<_> = ids.iter().map(|id| Some(self.sighting(id)?.presence.clone())).collect();
+        let seen: Option<_> = ids.iter().map(|id| Some(self.cached(id)?.presence.clone())).collect();
         seen.map_or(Hint::Unseen, Hint::Seen)
     }
 
     /// For how long this replica has watched, without a gap, no owner hold. Live reads of several owners are
     /// no snapshot, and can miss them all while they take turns.
-    pub fn unheld_for(&self, spec: &AnchorSpec) -> Option<Duration> {
+    pub fn unheld_for(&self, spec: &AnchorSpec, status: &AnchorStatus) -> Option<Duration> {
         let unheld_for = |id| {
-            let sighting = self.sighting(id).filter(|_| self.is_current(id))?;
-            let holds = matches!(&sighting.presence, Presence::Exists(it) if spec.is_held_by(it.prune_below));
-            (!holds).then(|| sighting.since.elapsed())
+            let cached = self.cached(id).filter(|_| self.is_current(id))?;
+            let holds = cached.presence.living().is_some_and(|it| status.is_kept_by(spec, it.prune_below));
+            (!holds).then(|| cached.since.elapsed())
         };
         spec.owners.iter().map(unheld_for).min()?
     }
 
     pub fn saw_removal(&self, id: &OwnerId) -> bool {
-        self.sighting(id).is_some_and(|sighting| sighting.by_watch && sighting.presence == Presence::Gone)
+        self.owners.get(id).is_some_and(|owner| owner.was_removed)
     }
 
     pub fn orphaning(&self, key: &Key) -> Option<String> {
@@ -267,8 +298,8 @@ impl Index {
         }
     }
 
-    fn sighting(&self, id: &OwnerId) -> Option<&Sighting> {
-        self.owners.get(id)?.sighting.as_ref()
+    fn cached(&self, id: &OwnerId) -> Option<&CachedOwner> {
+        self.owners.get(id)?.cached.as_ref()
     }
 
     fn is_current(&self, id: &OwnerId) -> bool {
@@ -276,10 +307,10 @@ impl Index {
     }
 
     /// Replicas whose policies or flags differ can disagree about an Anchor. Each has its say once per `pause`.
-    pub fn may_insist(&mut self, key: &Key, pause: Duration) -> bool {
-        let may = self.last_insisted.get(key).is_none_or(|last| last.elapsed() >= pause);
+    pub fn may_write_again(&mut self, key: &Key, pause: Duration) -> bool {
+        let may = self.last_written.get(key).is_none_or(|last| last.elapsed() >= pause);
         if may && self.anchors.contains_key(key) {
-            self.last_insisted.insert(key.clone(), Instant::now());
+            self.last_written.insert(key.clone(), Instant::now());
         }
         may
     }
@@ -293,13 +324,13 @@ fn count_down(count: &mut usize) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use super::{super::resource::tests::spec, *};
-    use crate::decide::Living;
+    use super::*;
+    use crate::{anchor::spec, values::Living};
 
     fn put(index: &mut Index, spec: &AnchorSpec) -> Key {
         let anchor = spec.to_anchor(Some("ns"), AnchorStatus::default());
-        let key = Key::of(&anchor);
-        index.put(Known::from(anchor).unwrap());
+        let key = Key::of(Role::Anchor, &anchor);
+        index.put(CachedAnchor::new(key.clone(), anchor).unwrap());
         key
     }
 
@@ -324,7 +355,10 @@ mod tests {
         index.observe(&listed[0], alive);
         index.set_current(&kind, true);
         assert!(matches!(index.hint(listed), Hint::Seen(_)));
-        assert!(matches!(index.hint(read), Hint::Unseen) && index.unheld_for(&spec).is_none());
+        assert!(
+            matches!(index.hint(read), Hint::Unseen)
+                && index.unheld_for(&spec, &AnchorStatus::default()).is_none()
+        );
     }
 
     #[test]
@@ -336,8 +370,8 @@ mod tests {
         index.observe(blue, Presence::Gone);
         index.observe(green, Presence::Exists(Living::default()));
         index.learn(&spec.owners, &[Presence::Gone, Presence::Gone]);
-        assert!(index.unheld_for(&spec).is_none());
+        assert!(index.unheld_for(&spec, &AnchorStatus::default()).is_none());
         index.observe(green, Presence::Gone);
-        assert!(index.unheld_for(&spec).is_some());
+        assert!(index.unheld_for(&spec, &AnchorStatus::default()).is_some());
     }
 }

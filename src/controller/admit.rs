@@ -1,0 +1,201 @@
+//! What admission asks of Anchors: one to reference, and to note an orphaning delete or a rollback.
+
+use std::{collections::BTreeSet, time::Duration};
+
+use futures::{StreamExt, TryStreamExt, stream};
+use jiff::Timestamp;
+use kube::{
+    Api,
+    api::{ListParams, PostParams},
+};
+
+use super::{
+    Controller,
+    index::{CachedAnchor, Key},
+};
+use crate::{
+    anchor::{Anchor, AnchorSpec, AnchorStatus, Observation, Role, State, owner_label},
+    cluster::cause,
+    decide::Facts,
+    values::{OwnerId, Presence},
+};
+
+/// Each try lost a race to another writer, or found the Anchor terminating.
+const TRIES: u32 = 8;
+const PAUSE: Duration = Duration::from_millis(40);
+const PARALLEL_WRITES: usize = 16;
+
+enum Failure {
+    Raced,
+    Final(String),
+}
+
+impl From<kube::Error> for Failure {
+    fn from(error: kube::Error) -> Self {
+        match &error {
+            kube::Error::Api(status) if status.code == 409 => Self::Raced,
+            kube::Error::Api(status)
+                if status.code == 404
+                    && status.details.as_ref().is_some_and(|details| details.kind.ends_with("anchors")) =>
+            {
+                Self::Raced
+            }
+            kube::Error::Api(status) if status.code == 404 => Self::Final(
+                "Anchors cannot be written here (404); check that the chart's CRDs are installed".into(),
+            ),
+            _ => Self::Final(format!("its Anchor cannot be written: {}", cause(&error))),
+        }
+    }
+}
+
+async fn persist<T, F: Future<Output = Result<T, Failure>>>(attempt: impl Fn() -> F) -> Result<T, String> {
+    for tried in 0..TRIES {
+        match attempt().await {
+            Ok(done) => return Ok(done),
+            Err(Failure::Final(cause)) => return Err(cause),
+            Err(Failure::Raced) => tokio::time::sleep(PAUSE * tried).await,
+        }
+    }
+    Err("its Anchor is being deleted or keeps changing".into())
+}
+
+impl Controller {
+    /// The UID of an Anchor with this spec that is safe to reference. A dry run writes nothing.
+    pub async fn ensure(
+        &self,
+        namespace: Option<&str>,
+        spec: &AnchorSpec,
+        dry_run: bool,
+    ) -> Result<String, String> {
+        let key = Key::new(Role::Anchor, namespace, &spec.name());
+        persist(|| self.try_ensure(&key, spec, dry_run)).await
+    }
+
+    async fn try_ensure(&self, key: &Key, spec: &AnchorSpec, dry_run: bool) -> Result<String, Failure> {
+        // Both are read live: a cache may lack the delete of an owner, or of the Anchor.
+        let (stored, owners) = tokio::join!(self.read(key), self.read_owners(spec));
+        let Some(stored) = stored? else {
+            return self.create(key, spec, &owners, dry_run).await;
+        };
+        let anchor = CachedAnchor::new(key.clone(), stored).ok_or(Failure::Raced)?;
+        if anchor.spec.name() != key.name() {
+            return Err(Failure::Final(format!(
+                "Anchor {} was not made by ownerstamp; delete it with --cascade=orphan",
+                key.name()
+            )));
+        }
+        let next = self.admitted(spec, &anchor.status, &owners)?;
+        if dry_run {
+            return Ok(anchor.uid);
+        }
+        if next != anchor.status {
+            self.write(&anchor, &next).await?;
+        } else if next.state == State::Waiting {
+            // A controller may be about to bind it to an owner that has gone since.
+            self.touch_waiting(&anchor).await.map_err(|error| match error {
+                kube::Error::Api(status) if status.code == 422 => Failure::Raced,
+                error => error.into(),
+            })?;
+        }
+        Ok(anchor.uid)
+    }
+
+    async fn create(
+        &self,
+        key: &Key,
+        spec: &AnchorSpec,
+        owners: &[Presence],
+        dry_run: bool,
+    ) -> Result<String, Failure> {
+        let most = self.cluster.settings.max_anchors;
+        if self.index().count_in(key.namespace()) >= most {
+            return Err(Failure::Final(format!(
+                "the limit of {most} Anchors here is reached; ownerstamp scan lists unused ones"
+            )));
+        }
+        let status = self.admitted(spec, &AnchorStatus::new(spec, Timestamp::now()), owners)?;
+        if dry_run {
+            return Ok(Facts::NO_UID.into());
+        }
+        let anchor = spec.to_anchor(key.namespace(), status);
+        self.api(key).create(&PostParams::default(), &anchor).await?.metadata.uid.ok_or(Failure::Raced)
+    }
+
+    fn admitted(
+        &self,
+        spec: &AnchorSpec,
+        status: &AnchorStatus,
+        owners: &[Presence],
+    ) -> Result<AnchorStatus, Failure> {
+        if let Some(Presence::Unknown(cause)) =
+            owners.iter().find(|owner| matches!(owner, Presence::Unknown(_)))
+        {
+            return Err(Failure::Final(cause.clone()));
+        }
+        let epoch = self.epoch.borrow();
+        Ok(status.admit(spec, &Observation { owners, epoch: epoch.as_ref(), now: Timestamp::now() }))
+    }
+
+    /// Sends the owner's Anchors back to Waiting, and returns how many there are.
+    pub async fn record_orphaning(&self, owner: &OwnerId, uid: &str) -> Result<usize, String> {
+        self.amend_anchors_of(owner, |_, status| {
+            // An earlier delete of this UID may have been refused, and another owner bound the Anchor since.
+            status.orphaned.retain(|recorded| recorded != uid);
+            status.orphan(uid, Timestamp::now());
+        })
+        .await
+    }
+
+    /// Calls off what the owner's `prune-below` has yet to delete, and returns how many Anchors that saves.
+    pub async fn record_rollback(&self, owner: &OwnerId, prune_below: i64) -> Result<usize, String> {
+        self.amend_anchors_of(owner, |spec, status| status.roll_back(spec, prune_below)).await
+    }
+
+    /// Returns how many Anchors and tombstones `amend` changed.
+    async fn amend_anchors_of(
+        &self,
+        owner: &OwnerId,
+        amend: impl Fn(&AnchorSpec, &mut AnchorStatus) + Sync,
+    ) -> Result<usize, String> {
+        // Listed live: this replica's index may lack an Anchor that another has just made.
+        let list = |namespaced| async move {
+            let resource = Role::Anchor.api_resource(namespaced);
+            let api = Api::<Anchor>::all_with(self.cluster.client.clone(), &resource);
+            match api.list_metadata(&ListParams::default().labels(&owner_label(owner))).await {
+                Ok(list) => Ok(list.items),
+                Err(kube::Error::Api(status)) if status.code == 404 => Ok(Vec::new()),
+                Err(error) => Err(cause(&error)),
+            }
+        };
+        let (near, far) = tokio::try_join!(list(true), list(false))?;
+        let listed = near.into_iter().chain(far).map(|anchor| {
+            let name = anchor.metadata.name.unwrap_or_default();
+            Key::new(Role::Anchor, anchor.metadata.namespace.as_deref(), &name)
+        });
+        // The index adds the tombstones, and any Anchor whose labels someone took off.
+        let keys: BTreeSet<_> = listed.chain(self.index().anchors_of(owner)).collect();
+
+        let amend = &amend;
+        let amend_one = |key: Key| async move { persist(|| self.try_amend(&key, amend)).await };
+        let changes = stream::iter(keys).map(amend_one).buffer_unordered(PARALLEL_WRITES);
+        changes.try_fold(0, async |count, is_changed| Ok(count + usize::from(is_changed))).await
+    }
+
+    async fn try_amend(
+        &self,
+        key: &Key,
+        amend: impl Fn(&AnchorSpec, &mut AnchorStatus),
+    ) -> Result<bool, Failure> {
+        let anchor = match self.read(key).await {
+            Err(kube::Error::Api(status)) if status.code == 404 => None,
+            found => found?.and_then(|stored| CachedAnchor::new(key.clone(), stored)),
+        };
+        let Some(anchor) = anchor else { return Ok(false) };
+        let mut next = anchor.status.clone();
+        amend(&anchor.spec, &mut next);
+        if next != anchor.status {
+            self.write(&anchor, &next).await?;
+        }
+        Ok(next != anchor.status)
+    }
+}

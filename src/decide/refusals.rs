@@ -1,0 +1,68 @@
+//! The requests that must not give an object the owner that it asks for.
+
+use super::{Note, Reason, context::Context, declarations, desired::DesiredOwner, references, resolve, undo};
+use crate::{names, values::DeleteWith};
+
+/// Why this create, adoption or change of owner gets no reference, if so.
+pub(super) fn of_write(context: &Context, owner: &DesiredOwner, is_sound: bool) -> Option<Note> {
+    let with = &owner.basis.with;
+    if context.old.is_none() {
+        let is_copy = context.new.object.was_sent_with(names::STAMPED);
+        let message =
+            || format!("no ownerReference: this is a copy or a restore, so {with} would mean someone else");
+        return (is_copy && owner.is_creator()).then(|| Reason::Copy.warn(message()));
+    }
+    // A new delay or apply number may move an object that its creator already owns.
+    let recorded = context.stored.as_ref().and_then(|record| record.basis.as_ref());
+    let is_moved = owner.with == DeleteWith::Creator
+        && is_sound
+        && !references::stored(context).is_empty()
+        && recorded.is_some_and(|basis| basis.with == *with);
+    if owner.is_creator() && !is_moved {
+        return Some(only_at_creation(with));
+    }
+    let is_outdated = undo::is_outdated(context);
+    // A replace or an undo drops what someone added by hand, without anyone meaning it to.
+    let is_replaced = context.stored.is_some() && context.new.object.annotation(names::STAMPED).is_none();
+    if let Some(key) = lifted_protection(context).filter(|_| is_outdated || is_replaced) {
+        let reason = if is_outdated { Reason::OutdatedRecord } else { Reason::KeepMarker };
+        return Some(reason.warn(format!(
+            "no ownerReference: the update is outdated or a replace, and drops the {key} that kept it; put that back, or to let it go run ownerstamp adopt"
+        )));
+    }
+    is_outdated.then(outdated)
+}
+
+/// Why an update cannot make up for a declaration that the webhook missed, if so.
+pub(super) fn of_catch_up(context: &Context, owner: &DesiredOwner) -> Option<Note> {
+    if owner.is_creator() {
+        Some(only_at_creation(&owner.basis.with))
+    } else if context.stored.as_ref().is_some_and(|record| record.withdrawn) {
+        Some(outdated())
+    } else {
+        resolve::needs_access_review(context, owner).then(|| {
+            unresolved("whoever named an owner outside the namespace has to be allowed to get it, and ownerstamp did not see who did; run ownerstamp adopt")
+        })
+    }
+}
+
+/// The key by which the old object was kept. Only asked once the new one asks for an owner.
+pub(super) fn lifted_protection(context: &Context) -> Option<&'static str> {
+    let old = context.request.old()?;
+    let declares_none = declarations::delete_with(old) == Some(Ok(DeleteWith::Nothing));
+    old.keep_marker().or(declares_none.then_some(names::DELETE_WITH))
+}
+
+pub(super) fn unresolved(cause: &str) -> Note {
+    Reason::OwnerUnresolved.warn(format!("no ownerReference: {cause}"))
+}
+
+fn only_at_creation(with: &str) -> Note {
+    unresolved(&format!("{with} resolves only at creation; name the owner as KIND/NAME instead"))
+}
+
+fn outdated() -> Note {
+    Reason::OutdatedRecord.warn(
+        "no ownerReference: the update carries an outdated ownerstamp.io/stamped, as after rollout undo; if the owner is right, run ownerstamp adopt",
+    )
+}
