@@ -27,6 +27,7 @@ pub(super) fn build(object: &Object, edits: &Edits) -> Patch {
         let references = (!references.is_empty()).then(|| json!(references));
         operations.push(set(["metadata", "ownerReferences"], references));
     }
+    operations.extend(edits.unmanaged.iter().map(|path| set(path.iter().map(String::as_str), None)));
     if let Some((path, limit)) = &edits.history_limit {
         operations.push(set(path.iter().map(String::as_str), Some(json!(limit))));
     }

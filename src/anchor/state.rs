@@ -117,7 +117,9 @@ impl AnchorStatus {
                     next.enter(State::Bound, None, seen.now);
                 }
                 next.held = None;
-                next.installation = seen.epoch.map(|epoch| epoch.0.clone()).or(next.installation);
+                // An owner that is terminating already may have been orphaned unseen.
+                let epoch = seen.epoch.filter(|_| next.binding(spec, seen) > 0);
+                next.installation = epoch.map(|epoch| epoch.0.clone()).or(next.installation);
             }
             State::Waiting => {}
             // The delay starts over once the owners are seen to be gone again.
@@ -355,6 +357,8 @@ mod tests {
         let second = |owners| Observation { epoch: Some(&epoch), ..observed(owners, 1) };
         let (bound, living) = (after(&spec, &[&[alive("a")]]), [alive("a")]);
         assert_eq!(bound.step(&spec, &second(&[Gone])).state, Waiting);
+        let lingering = [terminating(false)];
+        assert_eq!(bound.step(&spec, &second(&lingering)).step(&spec, &second(&[Gone])).state, Waiting);
         assert_eq!(bound.step(&spec, &second(&living)).step(&spec, &second(&[Gone])).state, Leaving);
     }
 }

@@ -44,6 +44,8 @@ pub struct Edits {
     pub labels: Vec<KeyEdit>,
     pub annotations: Vec<KeyEdit>,
     pub references: Option<Vec<OwnerReference>>,
+    /// The paths in `managedFields` to remove.
+    pub unmanaged: Vec<Vec<String>>,
     /// The field's path, and its value.
     pub history_limit: Option<(Arc<[String]>, i64)>,
 }

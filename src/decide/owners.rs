@@ -86,11 +86,11 @@ pub(super) fn stamp(
                 let owner = decision.tie.as_ref().and_then(|tie| tie.owners().first());
                 labels::name_owner(context.new.object, owner, &mut decision.edits);
             }
-            record.set_basis(context, basis);
+            record.set_basis(context, basis, !is_sound);
             record.set_references(context, &ours);
         }
     }
-    record.vouch_for(context, &ours);
+    references::take_over(context, record, &ours, &mut decision.edits);
     if let Some(owner) = desire.owner().filter(|_| !ours.is_empty()) {
         prune::note_rollback(context, owner, decision)?;
     }

@@ -10,8 +10,6 @@ use crate::{
 };
 
 const VERSION: u32 = 1;
-/// The API server gives up on a create after 34 s, and both of the times that are compared are whole seconds.
-const LONGEST_CREATE_SECONDS: i64 = 35;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Record {
@@ -34,7 +32,7 @@ pub struct Record {
     /// The names of the Anchors that we referenced.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub anchors: Vec<String>,
-    /// Counts changes of the basis, so that an earlier record never equals the present one.
+    /// Counts changes of the tie, so that an earlier record never equals the present one.
     #[serde(default, skip_serializing_if = "is_zero")]
     pub serial: u64,
     /// A Deployment has lost a declaration that its newest ReplicaSet still has.
@@ -43,10 +41,6 @@ pub struct Record {
     /// A digest of the pod template at that withdrawal.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub template: Option<String>,
-    /// When this object was created, in Unix seconds. Only there if a client sent our reference along and
-    /// the webhook found it right, which tells the object from a copy that the webhook never saw.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub created: Option<i64>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -88,7 +82,6 @@ impl Default for Record {
             serial: 0,
             withdrawn: false,
             template: None,
-            created: None,
         }
     }
 }
@@ -126,32 +119,12 @@ impl Record {
             true => self.anchors.contains(&reference.name),
             false => self.uids.contains(&reference.uid),
         };
-        is_listed && (!object.was_sent_with_reference(reference) || self.vouches_for(object))
+        is_listed && object.senders_of(reference).next().is_none()
     }
 
-    fn vouches_for(&self, object: &Object) -> bool {
-        let lag = object
-            .created()
-            .zip(self.created)
-            .map(|(created, seen)| created.as_second().saturating_sub(seen));
-        lag.is_some_and(|lag| (0..=LONGEST_CREATE_SECONDS).contains(&lag))
-    }
-
-    /// Notes that `ours` are right for this object even where the client sent them. Both times are the API
-    /// server's own.
-    pub(super) fn vouch_for(&mut self, context: &Context, ours: &[OwnerReference]) {
-        let object = context.new.object;
-        let is_sent = |ours: &OwnerReference| self.claims(ours) && object.was_sent_with_reference(ours);
-        self.created = match context.request.old() {
-            _ if !ours.iter().any(is_sent) => None,
-            Some(old) if self.vouches_for(old) => self.created,
-            Some(old) => old.created().map(|time| time.as_second()),
-            None => object.last_written().map(|time| time.as_second()),
-        };
-    }
-
-    pub(super) fn set_basis(&mut self, context: &Context, basis: Option<Basis>) {
-        if context.old.is_some() && self.basis != basis {
+    /// `is_mended` is a change too, which may show nowhere else but in `managedFields`.
+    pub(super) fn set_basis(&mut self, context: &Context, basis: Option<Basis>, is_mended: bool) {
+        if context.old.is_some() && (self.basis != basis || is_mended) {
             self.serial = self.serial.saturating_add(1);
         }
         self.basis = basis;

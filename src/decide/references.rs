@@ -25,7 +25,7 @@ fn is_labelled(object: &Object, reference: &OwnerReference) -> bool {
         && object.label(names::OWNER_KIND) == Some(&reference.kind)
         && object.label(names::OWNER_NAME) == Some(&reference.name)
         && object.tracks_its_writers()
-        && !object.was_sent_with_reference(reference)
+        && object.senders_of(reference).next().is_none()
 }
 
 /// Whether a reference on the new or the old object is ours.
@@ -52,7 +52,7 @@ pub(super) fn are_sound(context: &Context, stored: &[OwnerReference]) -> Result<
     for reference in stored {
         let is_made_for_it =
             context.stored.as_ref().is_some_and(|record| record.was_made_for(old, reference));
-        if !is_made_for_it || !leads_to_its_owner(context, old, reference)? {
+        if !is_made_for_it || old.opts_out() || !leads_to_its_owner(context, old, reference)? {
             return Ok(false);
         }
     }
@@ -72,6 +72,13 @@ fn leads_to_its_owner(context: &Context, object: &Object, reference: &OwnerRefer
         }
         Ok(AnchorFate::Missing) => false,
     })
+}
+
+/// Takes references of ours that the client sent, and that are right, from their field managers. Only
+/// those that the webhook never saw then have one.
+pub(super) fn take_over(context: &Context, record: &Record, ours: &[OwnerReference], edits: &mut Edits) {
+    let claimed = ours.iter().filter(|reference| record.claims(reference));
+    edits.unmanaged = claimed.flat_map(|reference| context.new.object.senders_of(reference)).collect();
 }
 
 /// Makes `ours` the object's only references of ours, and leaves all others as they were sent.

@@ -100,7 +100,9 @@ fn extent(context: &Context) -> Extent {
     // An object that was released keeps its record, so one without any was never seen.
     let was_opted_out = request.old().is_some_and(|old| old.opts_out());
     let is_missed = declared(object).next().is_some() && context.stored.is_none() && !was_opted_out;
-    if context.is_new_or_adopted() || (!was_stamped && declared(object).any(|key| request.changes_annotation(key))) {
+    if context.is_new_or_adopted()
+        || (!was_stamped && declared(object).any(|key| request.changes_annotation(key)))
+    {
         Extent::All(StampMode::Fresh)
     } else if was_stamped || is_missed {
         Extent::All(StampMode::Follow)
@@ -147,9 +149,8 @@ fn only_remove(context: &Context, why: Option<Note>) -> Result<Decision, Need> {
 
     let has_record = object.annotation(names::STAMPED).is_some();
     // The record is what keeps a later update from taking the end of an opt-out for a missed declaration.
-    let ends_opt_out = old.is_some_and(|old| old.opts_out())
-        && !object.opts_out()
-        && declared(object).next().is_some();
+    let ends_opt_out =
+        old.is_some_and(|old| old.opts_out()) && !object.opts_out() && declared(object).next().is_some();
     let keeps_record = (context.stored.is_some() && (has_record || is_tied)) || ends_opt_out;
     decision.edits.annotate(object, names::STAMPED, keeps_record.then(|| record.to_text()).as_deref());
     // Labels that an operator copied onto an object outside our scope are its business.

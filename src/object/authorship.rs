@@ -1,6 +1,5 @@
 //! Who wrote a field, from `managedFields` and kubectl's last-applied annotation.
 
-use jiff::Timestamp;
 use serde::Deserialize;
 
 use super::{Json, Object, OwnerReference, Text, descend};
@@ -30,7 +29,6 @@ pub(super) struct ManagedFields<'a> {
     #[serde(borrow)]
     manager: Text<'a>,
     operation: Text<'a>,
-    time: Option<Text<'a>>,
     #[serde(rename = "fieldsV1")]
     fields: Option<Json<'a>>,
 }
@@ -98,20 +96,20 @@ impl Object<'_> {
         self.managers().any(|entry| is_patcher(&entry.manager) && entry.owns(path))
     }
 
-    /// Whether a client wrote this reference, as opposed to a webhook.
-    pub fn was_sent_with_reference(&self, reference: &OwnerReference) -> bool {
+    /// Where `managedFields` shows that a client wrote this reference, as paths from the object's root.
+    pub fn senders_of(&self, reference: &OwnerReference) -> impl Iterator<Item = Vec<String>> {
         let key = format!("k:{}", serde_json::json!({"uid": reference.uid}));
-        let mut fields = self.managers().filter_map(|entry| entry.fields);
-        fields.any(|fields| descend(fields, &["f:metadata", "f:ownerReferences", &key]).is_some())
+        self.managers().enumerate().filter_map(move |(place, entry)| {
+            let field = ["f:metadata", "f:ownerReferences", &key];
+            descend(entry.fields?, &field)?;
+            let place = place.to_string();
+            let entry = ["metadata", "managedFields", &place, "fieldsV1"];
+            Some(entry.into_iter().chain(field).map(String::from).collect())
+        })
     }
 
     pub fn tracks_its_writers(&self) -> bool {
         self.managers().next().is_some()
-    }
-
-    /// On a create, the time of the request by the API server's clock.
-    pub fn last_written(&self) -> Option<Timestamp> {
-        self.managers().filter_map(|entry| entry.time.as_deref()?.parse().ok()).max()
     }
 
     pub(super) fn is_written_by_argo_cd(&self) -> bool {

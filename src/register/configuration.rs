@@ -135,7 +135,8 @@ impl Configuration {
     }
 
     pub fn needs_its_generation_noted(&self) -> bool {
-        self.metadata.generation.is_some() && (self.has_later_edits() || !self.annotations().contains_key(GENERATION))
+        self.metadata.generation.is_some()
+            && (self.has_later_edits() || !self.annotations().contains_key(GENERATION))
     }
 
     /// Notes the highest generation that writing this can give it.

@@ -35,7 +35,11 @@ rules:
     resources: [customresourcedefinitions]
     verbs: [list, watch]
   - apiGroups: [admissionregistration.k8s.io]
-    resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
+    resources: [mutatingwebhookconfigurations]
+    resourceNames: [ownerstamp]
+    verbs: [get, list, watch, update]
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [validatingwebhookconfigurations]
     resourceNames: [ownerstamp, ownerstamp-last-check]
     verbs: [get, list, watch, update]
   # To ask whether a requester may see an owner in another namespace.

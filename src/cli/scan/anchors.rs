@@ -37,7 +37,7 @@ pub(super) async fn find(scene: &Scene<'_>, graph: &Graph, notes: Notes) -> Resu
         let since = status.since.as_ref().map_or(created, |since| since.0);
         if dependents.is_empty() {
             unused.extend(is_old(created).then_some(index));
-        } else if let Some(finding) = held(scene, graph, index, spec, status) {
+        } else if let Some(finding) = held(scene, graph, index, spec, status, is_old(since)) {
             findings.push(finding);
         } else if status.state == State::Waiting && is_old(since) {
             let reason = format!(
@@ -76,6 +76,7 @@ fn held(
     index: Index,
     spec: &AnchorSpec,
     status: &AnchorStatus,
+    is_old: bool,
 ) -> Option<Finding> {
     let (shell, namespace) = (scene.shell, graph[index].namespace.as_deref());
     let unconfirmed = spec.owners.iter().filter_map(|id| Some(&graph[graph.named(id)?])).find_map(|owner| {
@@ -83,7 +84,7 @@ fn held(
         Some((owner, below)).filter(|_| status.state == State::Bound)
     });
     let (reason, cure) = match (&status.held, &status.unseen(spec)[..], unconfirmed) {
-        (Some(_), [owner, ..], _) => (
+        (held, [owner, ..], _) if held.is_some() || (is_old && status.state == State::Bound) => (
             format!(
                 "{owner} has never been seen to exist; create it, or take it out of {}",
                 names::DELETE_WITH

@@ -8,10 +8,8 @@ fn a_malformed_value_is_denied_when_written_and_blocks_no_later_update() {
     for key in names::DECLARATIONS {
         let bad = widget().annotated(key, "-1");
         assert_eq!(world("").create(&bad).said(Level::Deny), [Reason::MalformedDeclaration]);
-        assert!(
-            world("").decide(validate, &bad.labelled(names::MANAGED, "false"), None).decision.is_denied()
-        );
-        assert!(!world("").decide(validate, &bad.labelled("a", "b"), Some(&bad)).decision.is_denied());
+        assert!(world("").create(&bad.labelled(names::MANAGED, "false")).decision.is_denied());
+        assert!(!world("").decide(mutate, &bad.labelled("a", "b"), Some(&bad)).decision.is_denied());
     }
 }
 
@@ -35,20 +33,15 @@ fn require_denies_new_objects_and_updates_that_take_away() {
 #[test]
 fn audit_mode_does_not_miss_a_label_that_it_would_have_added() {
     let audit = world(&format!("mode: audit\n{REQUIRE}"));
-    assert_eq!(audit.decide(validate, &widget(), None).said(Level::Warn), [Reason::RequiredLabel]);
-    assert!(audit.decide(validate, &widget().labelled("team", "blue"), None).decision.notes.is_empty());
+    assert_eq!(audit.create(&widget()).said(Level::Warn), [Reason::Labelled, Reason::RequiredLabel]);
+    assert_eq!(audit.create(&widget().labelled("team", "blue")).said(Level::Warn), [Reason::Labelled]);
 }
 
 #[test]
 fn a_new_reference_is_broken_only_when_that_is_certain() {
     let warns = |presence, uid| {
         let new = widget().with(json!({"metadata": {"ownerReferences": [{"apiVersion": "v1", "kind": "Service", "name": "a", "uid": uid}]}}));
-        !world("")
-            .seeing(owner("", "Service", "a"), presence)
-            .decide(validate, &new, None)
-            .decision
-            .notes
-            .is_empty()
+        !world("").seeing(owner("", "Service", "a"), presence).create(&new).said(Level::Warn).is_empty()
     };
     let living = || Presence::Exists(Living { uid: "a".into(), ..Living::default() });
     assert!(warns(Presence::Gone, "a") && warns(living(), "stale"));
@@ -71,11 +64,10 @@ fn a_reference_to_an_owner_that_is_gone_is_harmless_beside_another_owner() {
 #[test]
 fn audit_mode_checks_the_limit_that_it_would_have_stamped() {
     let audit = world("{mode: audit, checks: {historyAbove: {max: 5, action: deny}}}");
-    let finds =
-        |hook, new: &Value| audit.decide(hook, new, None).said(Level::Warn).contains(&Reason::HistoryAbove);
-    assert!(!finds(validate, &deployment()) && !finds(mutate, &deployment()));
-    assert!(finds(validate, &deployment().with(json!({"spec": {"revisionHistoryLimit": 6}}))));
-    assert!(finds(mutate, &deployment().annotated(names::HISTORY_LIMIT, "6")));
+    let finds = |new: &Value| audit.create(new).said(Level::Warn).contains(&Reason::HistoryAbove);
+    assert!(!finds(&deployment()));
+    assert!(finds(&deployment().with(json!({"spec": {"revisionHistoryLimit": 6}}))));
+    assert!(finds(&deployment().annotated(names::HISTORY_LIMIT, "6")));
 }
 
 #[test]

@@ -39,17 +39,46 @@ fn a_restore_keeps_a_10_that_was_not_ours_and_no_other() {
 }
 
 #[test]
-fn a_10_that_leaves_the_manifest_is_stamped() {
+fn a_10_that_leaves_the_manifest_stays_until_adoption() {
     let explicit = world("").create(&deployment().annotated(names::LAST_APPLIED, deployment().to_string()));
-    assert_eq!(world("").update(&explicit, &explicit.labelled("a", "b")).limit(), Some(10));
-    assert_eq!(world("").update(&explicit, &explicit.annotated(names::LAST_APPLIED, "{}")).limit(), Some(2));
+    let dropped = world("").update(&explicit, &explicit.annotated(names::LAST_APPLIED, "{}"));
+    assert_eq!((dropped.limit(), dropped.said(Level::Warn)), (Some(10), vec![]));
+    assert_eq!(world("").update(&dropped, &dropped.annotated(names::ADOPT, "true")).limit(), Some(2));
+}
+
+#[test]
+fn a_10_stays_if_a_tool_patches_it_in_and_not_if_a_client_writes_the_whole_spec() {
+    let old = world("").create(&deployment());
+    let after = |manager| world("").update(&old, &old.with(managed_by(manager, "Update")));
+    for manager in ["kubectl-patch", "kubectl-edit", "helm", "helm-controller", "argocd-controller"] {
+        let patched = after(manager);
+        assert_eq!((patched.limit(), patched.said(Level::Warn)), (Some(10), vec![]), "{manager}");
+        assert_eq!(world("").update(&patched, &patched.annotated(names::ADOPT, "true")).limit(), Some(10));
+    }
+    for whole in
+        [after("juju"), after("kubectl-replace"), world("").update(&old, &managed_by("helm", "Update"))]
+    {
+        assert_eq!((whole.limit(), whole.said(Level::Warn)), (Some(2), vec![]));
+    }
+}
+
+#[test]
+fn an_update_lowers_our_limit_only_by_a_lower_annotation_of_its_own() {
+    let old = world("").create(&deployment().annotated(names::HISTORY_LIMIT, "5"));
+    let after = |new: Value| world("").update(&old, &new).limit().unwrap();
+    let undone = old.annotated(names::STAMPED, r#"{"v":1,"limit":1}"#).annotated(names::HISTORY_LIMIT, "1");
+    let dropped = old.annotated(names::HISTORY_LIMIT, Value::Null);
+    assert_eq!([old.annotated(names::HISTORY_LIMIT, "1"), undone, dropped].map(after), [1, 5, 5]);
+
+    let plain = world("").create(&deployment());
+    assert_eq!(world("").update(&plain, &plain.labelled("juju-app", "web")).limit(), Some(2));
 }
 
 #[test]
 fn a_new_policy_changes_a_limit_only_on_adoption() {
     let (old, later) = (world("").create(&deployment()), world("historyLimit: 0"));
     let replaced = later.update(&old, &deployment());
-    assert_eq!((replaced.limit(), replaced.said(Level::Warn)), (Some(2), vec![Reason::HistoryReplaced]));
+    assert_eq!((replaced.limit(), replaced.said(Level::Warn)), (Some(2), vec![]));
     assert_eq!(later.update(&old, &old.annotated(names::ADOPT, "true")).limit(), Some(0));
 }
 

@@ -3,8 +3,9 @@
 mod checks;
 mod history;
 mod labels;
+mod last_check;
 mod owners;
-mod properties;
+pub mod properties;
 mod updates;
 
 use std::sync::Arc;
@@ -21,20 +22,20 @@ use crate::{
 };
 
 /// A cluster in which every owner lives, unless `facts` says otherwise.
-struct World {
-    policy: Policy,
-    settings: Settings,
+pub struct World {
+    pub policy: Policy,
+    pub settings: Settings,
     facts: Facts,
-    user: String,
+    pub user: String,
     pod: Option<&'static str>,
 }
 
-struct Stored {
-    object: Value,
-    decision: Decision,
+pub struct Stored {
+    pub object: Value,
+    pub decision: Decision,
 }
 
-fn world(policy: &str) -> World {
+pub fn world(policy: &str) -> World {
     World {
         policy: Policy::parse("test", policy.as_bytes()).unwrap(),
         settings: Settings::default(),
@@ -57,7 +58,7 @@ fn owner(group: &str, kind: &str, name: &str) -> OwnerId {
     OwnerId::new(&Kind::guess(group, "v1", kind, true), Some("ns"), name)
 }
 
-trait Edit {
+pub trait Edit {
     fn with(&self, patch: Value) -> Value;
 
     fn annotated(&self, key: &str, value: impl Into<Value>) -> Value {
@@ -111,12 +112,7 @@ impl World {
         self.decide(mutate, new, Some(&old.object))
     }
 
-    fn decide(
-        &self,
-        hook: fn(&Request, &Policy, &Settings, &Facts) -> Result<Decision, Need>,
-        new: &Value,
-        old: Option<&Value>,
-    ) -> Stored {
+    pub fn decide(&self, hook: Decide, new: &Value, old: Option<&Value>) -> Stored {
         let (new_json, old_json) = (new.to_string(), old.map(Value::to_string));
         let object = Object::parse(&new_json).unwrap();
         let old = old_json.as_deref().map(|json| Object::parse(json).unwrap());
@@ -149,7 +145,7 @@ impl World {
 }
 
 impl Stored {
-    fn unstamped(object: Value) -> Self {
+    pub fn unstamped(object: Value) -> Self {
         Self { object, decision: Decision::default() }
     }
 
@@ -157,11 +153,11 @@ impl Stored {
         self.object["spec"]["revisionHistoryLimit"].as_i64()
     }
 
-    fn label(&self, key: &str) -> Option<&str> {
+    pub fn label(&self, key: &str) -> Option<&str> {
         self.object["metadata"]["labels"][key].as_str()
     }
 
-    fn references(&self) -> &[Value] {
+    pub fn references(&self) -> &[Value] {
         self.object["metadata"]["ownerReferences"].as_array().map_or(&[], Vec::as_slice)
     }
 
@@ -176,7 +172,7 @@ impl Stored {
         }
     }
 
-    fn said(&self, level: Level) -> Vec<Reason> {
+    pub fn said(&self, level: Level) -> Vec<Reason> {
         self.decision.at(level).map(|note| note.reason).collect()
     }
 }

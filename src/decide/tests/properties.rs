@@ -30,7 +30,7 @@ fn entries(choices: &'static [(&str, &[&str])], other_value: &'static str) -> im
     )
 }
 
-fn objects() -> impl Strategy<Value = Value> {
+pub fn objects() -> impl Strategy<Value = Value> {
     let labels = entries(
         &[
             ("app", &["a", ""]),
@@ -47,6 +47,7 @@ fn objects() -> impl Strategy<Value = Value> {
             (names::DELETE_DELAY, &["0s", "5m"]),
             (names::HISTORY_LIMIT, &["0", "10"]),
             (names::APPLY_NUMBER, &["1", "2"]),
+            (names::PRUNE_BELOW, &["1", "2"]),
             (names::STAMPED, &["garbled", r#"{"v":1,"limit":5,"labels":["team"],"uids":["o"]}"#]),
             (names::CREATOR, &["forged"]),
             ("helm.sh/resource-policy", &["keep"]),

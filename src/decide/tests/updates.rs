@@ -50,9 +50,16 @@ fn a_reference_that_is_removed_by_hand_comes_back_with_a_warning() {
 }
 
 #[test]
-fn a_change_that_was_missed_takes_the_reference_off_at_the_next_update() {
-    for missed in [tied().declaring("svc/b"), tied().annotated(names::DELETE_DELAY, "1h")] {
-        assert!(world("").update(&Stored::unstamped(missed.clone()), &missed).references().is_empty());
+fn a_declaration_that_was_missed_takes_effect_at_the_next_update() {
+    let caught_up = |missed: Value| world("").update(&Stored::unstamped(missed.clone()), &missed);
+    assert_eq!(caught_up(tied().declaring("svc/b")).anchor().owners[0].name, "b");
+    assert_eq!(caught_up(tied().annotated(names::DELETE_DELAY, "1h")).anchor().delay_seconds, 3600);
+    let unstamped = caught_up(deployment().declaring("svc/a"));
+    assert_eq!((unstamped.owner_kinds(), unstamped.limit()), (vec!["Anchor"], Some(10)));
+
+    for depends_on_who_asked in ["creator", "creator-pod", "other/svc/a", "namespace/ns"] {
+        let stored = caught_up(tied().declaring(depends_on_who_asked));
+        assert_eq!((stored.references().len(), stored.said(Level::Warn)), (0, vec![Reason::OwnerUnresolved]));
     }
 }
 
@@ -76,14 +83,15 @@ fn a_sent_record_has_no_say_over_stored_references() {
 
 #[test]
 fn an_unstamped_object_stays_so_until_it_declares_or_is_adopted() {
-    let old = Stored::unstamped(deployment().declaring("svc/a"));
+    let old = Stored::unstamped(deployment());
     let touched = old.labelled("a", "b");
     assert_eq!(world("").update(&old, &touched).object, touched);
-    for new in [old.declaring("svc/b"), old.annotated(names::ADOPT, "true")] {
+    let declared = old.declaring("svc/a");
+    for (new, limit) in [(declared.annotated(names::ADOPT, "true"), 2), (declared, 10)] {
         let stored = world("").update(&old, &new);
         assert_eq!(
             (stored.limit(), stored.owner_kinds(), stored.label(names::CREATED_BY)),
-            (Some(2), vec!["Anchor"], None)
+            (Some(limit), vec!["Anchor"], None)
         );
         assert!(stored.object["metadata"]["annotations"][names::ADOPT].is_null());
     }
@@ -133,6 +141,19 @@ fn an_undo_that_restores_a_withdrawn_declaration_gives_no_owner() {
 }
 
 #[test]
+fn nor_does_one_after_a_rollout_that_was_missed_or_to_a_revision_from_before_the_first_stamp() {
+    let withdrawn = world("").update(&tied(), &tied().annotated(names::DELETE_WITH, Value::Null));
+    let missed = Stored::unstamped(withdrawn.with(json!({"spec": {"template": {"spec": {"image": "v2"}}}})));
+    let revision = withdrawn.declaring("svc/a");
+    assert_eq!(world("").update(&missed, &revision).said(Level::Warn), [Reason::OutdatedRecord]);
+
+    let unrecorded = revision.annotated(names::STAMPED, Value::Null);
+    assert!(world("").update(&rolled_out(&withdrawn), &unrecorded).references().is_empty());
+    let unseen = Stored::unstamped(revision.clone());
+    assert!(world("").update(&unseen, &revision).references().is_empty());
+}
+
+#[test]
 fn an_undo_that_changes_no_owner_keeps_it() {
     assert_eq!(undone(&rolled_out(&tied()), &tied().object).references(), tied().references());
 }
@@ -146,10 +167,12 @@ fn the_highest_apply_number_counts() {
 }
 
 #[test]
-fn a_reference_outlives_its_rule_only_while_the_source_stays() {
+fn a_reference_outlives_its_rule_unless_the_object_says_to_keep_it() {
     let old = world(BY_APP).create(&widget());
     assert_eq!(world("").update(&old, &old.labelled("a", "b")).references(), old.references());
-    assert!(world("").update(&old, &old.with(json!({"spec": {"app": "b"}}))).references().is_empty());
+    assert!(
+        world("").update(&old, &old.annotated("helm.sh/resource-policy", "keep")).references().is_empty()
+    );
     assert_eq!(
         world(BY_APP).update(&old, &old.with(json!({"spec": {"app": "b"}}))).anchor().owners[0].name,
         "b"
@@ -174,6 +197,21 @@ fn prune_below_is_raised_only_on_its_own() {
         "2"
     );
     assert_eq!(after(old.annotated(names::PRUNE_BELOW, "1").with(json!({"spec": {"app": "b"}}))), "1");
+}
+
+#[test]
+fn prune_below_is_confirmed_only_as_far_as_it_was_seen_raised() {
+    let old = world("")
+        .create(&widget().with(json!({"metadata": {"uid": "u"}})).annotated(names::PRUNE_BELOW, "2"));
+    let confirmation = |it: &Stored| it.object["metadata"]["annotations"][names::PRUNE_CONFIRMED].clone();
+    assert_eq!((confirmation(&old), old.said(Level::Warn)), (Value::Null, vec![Reason::PruneNotLast]));
+    assert!(confirmation(&world("").update(&old, &old.annotated(names::PRUNE_CONFIRMED, "u/2"))).is_null());
+
+    let raised = world("").update(&old, &old.annotated(names::PRUNE_BELOW, "3"));
+    let after = |key, value: Value| confirmation(&world("").update(&raised, &raised.annotated(key, value)));
+    assert_eq!(after(names::PRUNE_CONFIRMED, Value::Null), "u/3");
+    assert_eq!(after(names::PRUNE_BELOW, "1".into()), "u/1");
+    assert!(after(names::PRUNE_BELOW, Value::Null).is_null());
 }
 
 #[test]
