@@ -45,7 +45,7 @@ tests:
       - {series: 'ownerstamp_requests_refused_total{cause="overloaded"}', values: 0+1x30}
       - {series: 'ownerstamp_anchors{state="Leaving"}', values: 0x19 101x10}
       - {series: 'apiserver_admission_webhook_fail_open_count{name="stamps.ownerstamp.io"}', values: 0+1x30}
-      - series: 'apiserver_admission_webhook_rejection_count{name="owners.ownerstamp.io",error_type="calling_webhook_error"}'
+      - series: 'apiserver_admission_webhook_rejection_count{name="ties.ownerstamp.io",error_type="calling_webhook_error"}'
         values: 0+1x30
     promql_expr_test:
       - expr: *firing
@@ -70,3 +70,16 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, certificate: leaf}
             exp_annotations: {summary: The leaf certificate expires within 14 days.}
+
+  - name: an object that is kept for long is reported, and one refusal is not
+    interval: 1m
+    input_series:
+      - {series: 'ownerstamp_registered', values: 1x60}
+      - {series: 'ownerstamp_kept_total{reason="kept-unverified"}', values: 0 1x59}
+      - {series: 'ownerstamp_kept_total{reason="kept-copy"}', values: 0 17x16 18x16 19x16 20x8}
+    alert_rule_test:
+      - alertname: OwnerstampObjectsKept
+        eval_time: 50m
+        exp_alerts:
+          - exp_labels: {severity: warning, reason: kept-copy}
+            exp_annotations: {summary: The last check keeps refusing to let an object go (kept-copy). Its Kept Event says why.}

@@ -56,6 +56,9 @@ create_credentials() {
   echo "$token,admin,admin,system:masters" >"$pki/users.csv"
   echo "Authorization: Bearer $token" >"$pki/admin.header"
   write_kubeconfig "$dir/kubeconfig" "$token"
+  token=$(openssl rand -hex 16)
+  echo "$token,system:kube-controller-manager,manager,system:masters" >>"$pki/users.csv"
+  write_kubeconfig "$pki/manager.kubeconfig" "$token"
 }
 
 # api PATH: an admin's GET, far cheaper than kubectl for what is polled.
@@ -90,7 +93,7 @@ start_apiserver() {
 start_manager() {
   local extra
   read -ra extra <<<"$manager_flags"
-  launch manager kube-controller-manager --kubeconfig "$dir/kubeconfig" \
+  launch manager kube-controller-manager --kubeconfig "$dir/pki/manager.kubeconfig" \
     --secure-port 0 --leader-elect=false --kube-api-qps 200 --kube-api-burst 400 \
     --use-service-account-credentials --service-account-private-key-file "$dir/pki/tokens.key" \
     --root-ca-file "$dir/pki/ca.crt" --flex-volume-plugin-dir "$dir/flex-volumes" "${extra[@]}"

@@ -19,7 +19,8 @@ fn the_preview_changes_nothing_and_says_exactly_what_applying_does() {
     ] {
         assert!(preview.contains(words), "{preview}");
     }
-    [&web, &settings].into_iter().for_each(|object| ns.read(object).assert_unstamped());
+    ns.read(&web).assert_unstamped();
+    assert_eq!(ns.read(&settings), settings);
     assert_eq!((ns.anchors().len(), ns.revisions().len()), (0, 5));
 
     let applied = ns.ownerstamp(&["adopt", "--apply"]).success();

@@ -23,7 +23,7 @@ fn the_usual_create_costs_one_call_and_busy_kinds_none() {
     }
     assert_calls("an operator's Deployment", 1.0, &|| drop(create(&deployment("x").controlled_by(&owner))));
     let dependent = deployment("x").delete_with("service/owner");
-    assert_calls("a Deployment that declares an owner", 2.0, &|| drop(create(&dependent)));
+    assert_calls("a Deployment that declares an owner", 1.0, &|| drop(create(&dependent)));
     assert_calls("a whole rollout", 1.0, &|| ns.roll_out(&create(&deployment("x"))));
     assert_calls("a plain delete", 1.0, &|| ns.delete(&create(&deployment("x"))));
 

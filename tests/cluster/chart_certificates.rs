@@ -130,9 +130,10 @@ fn with_client_auth_only_the_named_api_server_is_served() {
     let trust = format!("clientAuth.ca={}", write("ca.crt", ca.pem()));
     let install =
         |name| sandbox.install(&["--set-file", &trust, "--set", &format!("clientAuth.name={name}")]);
-    let declaring = config_map("probe").delete_with("svc/app");
-    let is_refused =
-        || sandbox.admin().dry_run().try_create(&declaring).message().contains("failed calling webhook");
+    let owner = sandbox.admin().create(&config_map("probe"));
+    let is_refused = || {
+        sandbox.admin().dry_run().try_delete(&owner, "Orphan").message().contains("failed calling webhook")
+    };
 
     install("api-server");
     eventually("a caller without a certificate to be refused", is_refused);

@@ -86,7 +86,10 @@ fn uninstall_keeps_every_object_and_a_reinstall_takes_over() {
     let kinds = "deploy,svc,sa,cm,secret,pdb,role,rolebinding,clusterrole,clusterrolebinding,priorityclass,\
                  mutatingwebhookconfiguration,validatingwebhookconfiguration";
     let left = user.kubectl(&["get", kinds, "-A", "-l", "app.kubernetes.io/name=ownerstamp", "-o", "name"]);
-    assert_eq!(left.success(), "");
+    assert_eq!(
+        left.success().trim(),
+        "validatingwebhookconfiguration.admissionregistration.k8s.io/ownerstamp-last-check"
+    );
     user.try_delete(&user.anchor_of(&dependent), "Background").denied(&["[anchor-guard]"]);
     user.delete(&early_owner);
     user.assert_not_collected(&[&dependent, &survivor]);

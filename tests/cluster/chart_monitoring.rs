@@ -75,8 +75,8 @@ fn exercise(sandbox: &Sandbox) {
     let user = sandbox.namespace("monitoring");
     let declaring = config_map("settings").delete_with("deployment/app");
     sandbox.stop_server();
-    user.create(&deployment("missed"));
-    assert!(!user.try_create(&declaring).is_success());
+    let missed = user.create(&deployment("missed"));
+    assert!(!user.try_delete(&missed, "Orphan").is_success());
     sandbox.start_server();
 
     user.create(&deployment("app"));

@@ -42,10 +42,17 @@ fn the_server_can_write_only_its_own_objects_and_read_only_its_own_secret() {
         ),
         ("list watch", "customresourcedefinitions.apiextensions.k8s.io"),
         ("create", "subjectaccessreviews.authorization.k8s.io events.events.k8s.io"),
-        ("get list watch create patch delete", "anchors.ownerstamp.io clusteranchors.ownerstamp.io"),
+        (
+            "get list watch create patch delete",
+            "anchors.ownerstamp.io clusteranchors.ownerstamp.io tombstones.ownerstamp.io \
+             clustertombstones.ownerstamp.io",
+        ),
         (
             "get list watch update",
-            &format!("secrets/ownerstamp-ca mutating{configurations} validating{configurations}"),
+            &format!(
+                "secrets/ownerstamp-ca mutating{configurations} validating{configurations} \
+                 validating{configurations}-last-check"
+            ),
         ),
     ]
     .iter()

@@ -89,3 +89,30 @@ fn an_object_cannot_own_itself() {
     ns.try_annotate(&existing, DELETE_WITH, "widget/existing").warned(&["itself"]).assert_unowned();
     assert_eq!(ns.create(&gadget("new").delete_with("widget/new")).owners().len(), 1);
 }
+
+#[test]
+fn a_declaration_that_can_have_no_effect_gets_a_warning_and_a_finding() {
+    let ns = Sandbox::shared().namespace("no-effect");
+    let parent = ns.create(&widget("parent").delete_with("svc/app"));
+    let controlled = |name| config_map(name).controlled_by(&parent);
+    ns.try_create(&controlled("declaring").delete_with("svc/app")).warned(&[DELETE_WITH, "controller"]);
+    let inherited = json!({"metadata": {"annotations": parent["metadata"]["annotations"]}});
+    ns.try_create(&controlled("inheriting").with(inherited)).quiet();
+    ns.roll_out(&ns.create(&deployment("web").delete_with("svc/app")));
+    let found = ns.ownerstamp(&["scan", "--only=unresolved-declaration", "-o=name"]).success();
+    assert_eq!(found.trim(), "configmap/declaring");
+
+    let configuration =
+        configurations()[1].clone().named(&ns.namespace).delete_with(&format!("{}/svc/app", ns.namespace));
+    let reply = ns.try_create(&configuration);
+    assert!(reply.warnings.concat().contains("delete-with has no effect"), "{reply:?}");
+    let found = ns.sandbox.ownerstamp(&["scan", "--only=unresolved-declaration", "-o=name"]).success();
+    assert!(
+        found.contains(&format!(
+            "validatingwebhookconfiguration.admissionregistration.k8s.io/{}",
+            ns.namespace
+        )),
+        "{found}"
+    );
+    ns.delete(&configuration);
+}

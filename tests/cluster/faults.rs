@@ -70,7 +70,7 @@ fn killed_and_frozen_replicas_harm_only_what_they_must() {
         replicas.stop("a");
         replicas.start("a");
     });
-    tally.assert_harm_only(|write| write.overlaps(&outage));
+    tally.assert_harm_only(|write| write.overlaps(&outage) && write.missed());
 
     let down = sandbox.under_traffic("both down", |traffic| {
         outage.start = Instant::now();
@@ -79,7 +79,7 @@ fn killed_and_frozen_replicas_harm_only_what_they_must() {
         replicas.start_both();
         outage.end = Instant::now();
     });
-    assert_only_owners_waited(&sandbox, &down, |write| write.overlaps(&outage));
+    assert_only_stamps_were_missed(&sandbox, &down, |write| write.overlaps(&outage));
 
     let frozen = sandbox.under_traffic("both frozen", |traffic| {
         outage.start = Instant::now();
@@ -89,16 +89,16 @@ fn killed_and_frozen_replicas_harm_only_what_they_must() {
         await_recovery(traffic);
         outage.end = Instant::now();
     });
-    assert_only_owners_waited(&sandbox, &frozen, |write| write.overlaps(&outage));
+    assert_only_stamps_were_missed(&sandbox, &frozen, |write| write.overlaps(&outage));
 }
 
-/// Workloads got through without stamps, which `scan` reports. Dependents were refused, never stored unowned.
+/// Every write got through, some without stamps, which `scan` reports.
 #[track_caller]
-fn assert_only_owners_waited(sandbox: &Sandbox, tally: &Tally, in_outage: impl Fn(&Write) -> bool) {
-    tally.assert_harm_only(|write| in_outage(write) && write.missed() == (write.writer == Writer::Workloads));
-    assert!(tally.harmed().any(Write::failed) && tally.harmed().any(Write::missed));
+fn assert_only_stamps_were_missed(sandbox: &Sandbox, tally: &Tally, in_outage: impl Fn(&Write) -> bool) {
+    tally.assert_harm_only(|write| in_outage(write) && write.missed());
+    assert!(tally.harmed().any(Write::missed));
     let found = sandbox.ownerstamp(&["scan", "--namespace", &tally.namespace, "--output", "name"]).success();
-    for write in tally.writes.iter().filter(|write| write.writer == Writer::Workloads) {
+    for write in &tally.writes {
         let name = write.reply.accepted().name().to_owned();
         assert_eq!(found.contains(&name), write.missed(), "{name} in {found}");
     }

@@ -142,35 +142,106 @@ fn a_server_side_apply_can_take_the_limit_over_without_a_conflict_and_give_it_ba
             Some(limit)
         );
     }
-    assert_eq!(ns.apply(&manifest).history_limit(), Some(2));
+    assert_eq!(ns.try_apply(&manifest).quiet().history_limit(), Some(10));
+    assert_eq!(ns.annotate(&manifest, ADOPT, "true").history_limit(), Some(2));
 }
 
 #[test]
-fn a_limit_that_a_client_side_apply_drops_falls_back_to_the_policy() {
+fn a_limit_that_a_client_side_apply_drops_is_not_lowered_until_adoption() {
     let ns = Sandbox::shared().namespace("dropped-limit");
     let apply = |manifest: Value| ns.kubectl_with(&["apply", "-o=json"], &manifest).json().history_limit();
     for limit in [5, 10] {
         assert_eq!(apply(deployment("web").with_history_limit(limit)), Some(limit));
-        assert_eq!(apply(deployment("web")), Some(2), "after {limit}");
+        assert_eq!(apply(deployment("web")), Some(10), "after {limit}");
+        assert_eq!(ns.annotate(&deployment("web"), ADOPT, "true").history_limit(), Some(2));
     }
 }
 
 #[test]
-fn a_patch_to_ten_is_replaced_with_a_warning_and_a_patch_to_any_other_value_is_kept() {
+fn raising_the_limit_to_ten_deletes_no_revision_and_gives_no_warning() {
+    let ns = Sandbox::shared().namespace("raised-limit");
+    let chart = |limit, version| {
+        let output = ns.helm_upgrade(
+            &[deployment("charted").with_history_limit(limit).version(version)],
+            &["--server-side=false"],
+        );
+        assert!(output.code == Some(0) && output.warnings().is_empty(), "{output:?}");
+        ns.roll_out(&deployment("charted"));
+    };
+    let patched = ns.create(&deployment("patched").with_history_limit(9));
+    let twin = ns.create(&deployment("twin").with_history_limit(9));
+    (0..5).for_each(|version| chart(9, version));
+    [&patched, &twin].iter().for_each(|it| ns.upgrade_through(it, &[0, 1, 2, 3, 4]));
+
+    let raised = ns.kubectl(&[
+        "patch",
+        "deployment/patched",
+        "-p",
+        r#"{"spec":{"revisionHistoryLimit":10}}"#,
+        "-o=json",
+    ]);
+    assert!(raised.json().history_limit() == Some(10) && raised.warnings().is_empty(), "{raised:?}");
+    chart(10, 4);
+    ns.patch(&twin, &json!({}).with_history_limit(1));
+    eventually_eq("only the twin's revisions to go", [5, 5, 2], || {
+        let all = ns.revisions();
+        ["charted", "patched", "twin"]
+            .map(|name| all.iter().filter(|it| it.owners() == [format!("Deployment/{name}")]).count())
+    });
+    assert_eq!(ns.read(&deployment("charted")).history_limit(), Some(10));
+}
+
+#[test]
+fn a_ten_that_a_deployment_tool_patches_over_our_limit_stays_and_a_whole_spec_gets_ours_back() {
     let ns = Sandbox::shared().namespace("patched-limit");
+    let ten = r#"{"spec":{"revisionHistoryLimit":10}}"#;
+    for (manager, limit) in
+        [("kubectl-patch", 10), ("helm-controller", 10), ("argocd-controller", 10), ("juju", 2)]
+    {
+        let web = ns.create(&deployment(manager));
+        let path = format!("{}?fieldManager={manager}", ns.path(&web));
+        assert_eq!(
+            ns.request("PATCH", &path, "application/merge-patch+json", ten).quiet().history_limit(),
+            Some(limit)
+        );
+        assert_eq!(ns.annotate(&web, ADOPT, "true").history_limit(), Some(limit), "{manager}");
+    }
+    for version in 0..3 {
+        let output = ns.helm_upgrade(
+            &[deployment("charted").with_history_limit(10).version(version)],
+            &["--server-side=false"],
+        );
+        assert!(output.code == Some(0) && output.warnings().is_empty(), "{output:?}");
+    }
+    assert_eq!(ns.read(&deployment("charted")).history_limit(), Some(10));
+
     let web = ns.create(&deployment("web"));
-    let set = |limit| ns.try_patch(&web, &json!({"spec": {"revisionHistoryLimit": limit}}));
-    assert_eq!(set(10).warned(&[HISTORY_LIMIT]).history_limit(), Some(2));
-    assert_eq!(set(7).quiet().history_limit(), Some(7));
+    assert_eq!(ns.patch(&web, &json!({}).with_history_limit(7)).history_limit(), Some(7));
     assert_eq!(ns.annotate(&web, HISTORY_LIMIT, "1").history_limit(), Some(7));
     assert_eq!(ns.annotate(&web, ADOPT, "true").history_limit(), Some(7));
+}
+
+#[test]
+fn a_tied_deployment_follows_each_applied_annotation() {
+    let ns = Sandbox::shared().namespace("tied-limit");
+    for (name, flags) in
+        [("client", &["apply", "-o=json"][..]), ("server", &["apply", "-o=json", "--server-side"])]
+    {
+        for limit in [3, 0, 9] {
+            let manifest =
+                deployment(name).delete_with("svc/app").with_annotation(HISTORY_LIMIT, &limit.to_string());
+            assert_eq!(ns.kubectl_with(flags, &manifest).json().history_limit(), Some(limit), "{name}");
+        }
+    }
 }
 
 #[test]
 fn our_own_limit_follows_the_annotation() {
     let ns = Sandbox::shared().namespace("annotated-limit");
     let web = ns.create(&deployment("web"));
-    for (annotation, limit) in [(Some("5"), 5), (Some("10"), 10), (Some("0"), 0), (None, 2)] {
+    for (annotation, limit) in
+        [(Some("5"), 5), (Some("10"), 10), (Some("0"), 0), (None, 2), (Some("5"), 5), (None, 5)]
+    {
         assert_eq!(
             ns.annotate(&web, HISTORY_LIMIT, annotation).history_limit(),
             Some(limit),

@@ -109,3 +109,12 @@ fn an_admins_label_comes_from_the_object_then_its_namespace_then_the_rule() {
     assert_eq!(created["spec"]["template"]["metadata"]["labels"], json!({"pods-of": "web"}));
     assert_eq!(labelled.replace(&deployment("web")).stamps(), created.stamps());
 }
+
+#[test]
+fn an_update_that_drops_the_objects_own_label_gets_the_rules() {
+    let sandbox = Sandbox::exclusive("rules: [{labels: {team: unassigned}}]");
+    let ns = sandbox.namespace("own-label");
+    let stored = ns.create(&widget("w").with_label("team", "blue"));
+    assert_eq!(ns.label(&stored, "other", "x").label("team"), Some("blue"));
+    assert_eq!(ns.label(&stored, "team", None).label("team"), Some("unassigned"));
+}

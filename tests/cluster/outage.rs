@@ -1,4 +1,4 @@
-//! Exactly which writes wait while the server is stopped.
+//! Exactly which requests fail while the server is stopped.
 
 use crate::support::*;
 
@@ -9,9 +9,9 @@ fn strays<'a>(writes: &'a [(&str, Reply)], expected: fn(&Reply) -> bool) -> Vec<
 }
 
 #[track_caller]
-fn assert_split(passing: &[(&str, Reply)], waiting: &[(&str, Reply)]) {
+fn assert_split(passing: &[(&str, Reply)], failing: &[(&str, Reply)]) {
     let held_up = strays(passing, Reply::is_success);
-    let let_through = strays(waiting, |reply| reply.message().contains("failed calling webhook"));
+    let let_through = strays(failing, |reply| reply.message().contains("failed calling webhook"));
     assert!(
         held_up.is_empty() && let_through.is_empty(),
         "held up: {held_up:#?}\nlet through: {let_through:#?}"
@@ -19,7 +19,7 @@ fn assert_split(passing: &[(&str, Reply)], waiting: &[(&str, Reply)]) {
 }
 
 #[test]
-fn only_writes_that_could_change_what_an_object_is_deleted_with_wait() {
+fn only_writes_that_bear_on_an_existing_tie_fail() {
     let sandbox = Sandbox::exclusive("{}");
     let ns = sandbox.namespace("outage");
     let [web, owner, batch, no_owner] =
@@ -32,12 +32,18 @@ fn only_writes_that_could_change_what_an_object_is_deleted_with_wait() {
 
     let dry = ns.dry_run();
     let scale = format!("{}/scale", ns.path(&tied_workload));
+    let copy = tied.clone().exported().with(json!({"metadata": {"namespace": null}}));
     let passing = [
         ("create a Deployment", dry.try_create(&deployment("new"))),
         ("create with a limit", dry.try_create(&deployment("new").with_annotation(HISTORY_LIMIT, "3"))),
         ("create a custom resource", dry.try_create(&widget("new"))),
         ("create with a native owner", dry.try_create(&widget("new").owned_by(&owner))),
         ("create a ConfigMap", dry.try_create(&config_map("new"))),
+        ("create a dependent", dry.try_create(&manifest.clone().named("new"))),
+        ("create a dependent workload", dry.try_create(&deployment("new").delete_with("service/owner"))),
+        ("declare an owner", dry.try_annotate(&web, DELETE_WITH, "service/owner")),
+        ("prune", dry.try_annotate(&owner, PRUNE_BELOW, "2")),
+        ("label a dependent", dry.try_label(&tied, "version", "2")),
         ("create a Pod", dry.try_create(&pod("new"))),
         ("declare in kube-system", dry.within("kube-system").try_create(&manifest)),
         ("upgrade a Deployment", dry.try_patch(&web, &deployment("web").version(1))),
@@ -55,10 +61,8 @@ fn only_writes_that_could_change_what_an_object_is_deleted_with_wait() {
         ("delete an owner in the foreground", dry.try_delete(&web, "Foreground")),
         ("orphan what cannot own", dry.try_delete(&no_owner, "Orphan")),
     ];
-    let waiting = [
-        ("create a dependent", dry.try_create(&manifest.clone().named("new"))),
+    let failing = [
         ("restore a dependent", dry.try_create(&tied.clone().exported().named("new"))),
-        ("declare an owner", dry.try_annotate(&web, DELETE_WITH, "service/owner")),
         ("change the owner", dry.try_annotate(&tied, DELETE_WITH, "service/other")),
         ("drop the owner", dry.try_annotate(&tied, DELETE_WITH, None)),
         ("change the delay", dry.try_annotate(&tied, DELETE_DELAY, "1h")),
@@ -68,15 +72,15 @@ fn only_writes_that_could_change_what_an_object_is_deleted_with_wait() {
         ("add a keep label", dry.try_label(&tied, "kustomize.toolkit.fluxcd.io/prune", "disabled")),
         ("opt out", dry.try_label(&tied, MANAGED, "false")),
         ("replace a dependent", dry.try_replace(&manifest)),
-        ("prune", dry.try_annotate(&owner, PRUNE_BELOW, "2")),
+        ("copy a dependent into kube-system", dry.within("kube-system").try_create(&copy)),
         ("orphan an owner", dry.try_delete(&owner, "Orphan")),
         ("delete a Job, which orphans by default", dry.request("DELETE", &ns.path(&batch), "", "")),
     ];
-    assert_split(&passing, &waiting);
+    assert_split(&passing, &failing);
 }
 
 #[test]
-fn a_policy_makes_only_what_it_could_tie_or_deny_wait_as_well() {
+fn a_policy_makes_only_what_it_could_deny_fail_as_well() {
     let sandbox = Sandbox::exclusive(
         "presets: [routes]
 checks: {historyAbove: {action: deny}}
@@ -94,19 +98,19 @@ rules:
         ("a modest Deployment", dry.try_create(&deployment("new"))),
         ("a kind that no rule names", dry.try_create(&widget("new"))),
         ("a requirement that only warns", dry.try_create(&service("new"))),
-        ("a requirement on trial", dry.try_create(&gadget("new"))),
-    ];
-    let waiting = [
-        ("a limit that is denied", dry.try_create(&deployment("new").with_history_limit(50))),
-        ("a requirement that denies", dry.try_create(&secret("new"))),
         ("a new route", dry.try_create(&virtual_service("new", &["a"]))),
         ("a route's destination", dry.try_patch(&route, &virtual_service("route", &["b"]))),
+        ("a requirement on trial", dry.try_create(&gadget("new"))),
     ];
-    assert_split(&passing, &waiting);
+    let failing = [
+        ("a limit that is denied", dry.try_create(&deployment("new").with_history_limit(50))),
+        ("a requirement that denies", dry.try_create(&secret("new"))),
+    ];
+    assert_split(&passing, &failing);
 }
 
 #[test]
-fn the_cluster_keeps_working_and_nothing_more_is_deleted() {
+fn the_cluster_keeps_working_and_nothing_tied_is_deleted() {
     let sandbox = Sandbox::exclusive("{}");
     let ns = sandbox.namespace("keeps-working");
     let [leaving, _] = ["leaving", "staying"].map(|name| ns.create(&service(name)));
@@ -118,10 +122,82 @@ fn the_cluster_keeps_working_and_nothing_more_is_deleted() {
 
     ns.roll_out(&ns.patch(&web, &deployment("web").version(1)));
     ns.delete(&leaving);
-    ns.assert_goes(&direct);
-    ns.assert_not_collected(&[&anchored, &web]);
+    ns.assert_not_collected(&[&direct, &anchored, &web]);
 
     sandbox.start_server();
+    ns.assert_goes(&direct);
     ns.assert_goes(&anchored);
     ns.assert_stay(&[&web]);
+}
+
+fn chart(version: u32, config: &[&str]) -> Vec<Value> {
+    let backend = json!({"service": {"name": "web", "port": {"number": 80 + version}}});
+    let ingress =
+        object("networking.k8s.io/v1", "Ingress", "web").with(json!({"spec": {"defaultBackend": backend}}));
+    let tied = |it: Value| it.delete_with("deployment/web").delay("1s");
+    let config = config
+        .iter()
+        .map(|name| tied(config_map(name).with(json!({"data": {"version": version.to_string()}}))));
+    let direct = widget("direct").delete_with("deployment/web").delay("0s");
+    [deployment("web").version(version), tied(service("web")), ingress, direct]
+        .into_iter()
+        .chain(config)
+        .collect()
+}
+
+#[test]
+fn helm_installs_and_upgrades_while_it_is_down_and_it_all_catches_up() {
+    let sandbox = Sandbox::exclusive("presets: [routes]");
+    let [upgraded, installed, ended] = ["upgraded", "installed", "ended"].map(|name| sandbox.namespace(name));
+    let read_tied = |ns: &Session, config| {
+        let declaring = chart(0, config).into_iter().filter(|it| it.annotation(DELETE_WITH).is_some());
+        Vec::from_iter(declaring.map(|it| ns.read(&it)))
+    };
+    for ns in [&upgraded, &ended] {
+        ns.helm_upgrade(&chart(0, &["old"]), &[]).success();
+        read_tied(ns, &["old"])
+            .iter()
+            .filter(|it| it.owners()[0].starts_with("Anchor"))
+            .for_each(|it| drop(ns.await_anchor(it, "Bound")));
+    }
+    let due = read_tied(&ended, &["old"]);
+    sandbox.stop_server();
+
+    for (version, flags) in [(1, &[][..]), (2, &["--server-side=false"])] {
+        upgraded.helm_upgrade(&chart(version, &["old", "new"]), flags).success();
+        installed.helm_upgrade(&chart(version, &["old", "new"]), flags).success();
+    }
+    ended.delete(&deployment("web"));
+    ended.assert_not_collected(&Vec::from_iter(&due));
+    sandbox.start_server();
+
+    due.iter().for_each(|it| ended.assert_goes(it));
+    let missed = upgraded.ownerstamp(&["scan", "--only=unresolved-declaration", "-o=name"]).success();
+    assert_eq!(missed.trim(), "configmap/new");
+    for ns in [&upgraded, &installed] {
+        ns.helm_upgrade(&chart(3, &["old", "new"]), &["--server-side=true", "--force-conflicts"]).success();
+        let tied = read_tied(ns, &["old", "new"]);
+        ns.assert_stay(&Vec::from_iter(&tied));
+        ns.delete(&deployment("web"));
+        tied.iter().for_each(|it| ns.assert_goes(it));
+    }
+    installed.helm_upgrade(&chart(3, &[]), &[]).success();
+    assert_eq!(installed.read(&deployment("web")).history_limit(), Some(2));
+}
+
+#[test]
+fn with_failure_policy_fail_what_it_would_stamp_fails_too() {
+    let sandbox = Sandbox::private().helm_flags(&["--set=failurePolicy=Fail"]).start();
+    let dry = sandbox.namespace("refusing").dry_run();
+    sandbox.kill("ownerstamp");
+    let passing = [
+        ("a plain ConfigMap", dry.try_create(&config_map("new"))),
+        ("a Pod", dry.try_create(&pod("new"))),
+        ("a Deployment in its own namespace", dry.within("ownerstamp").try_create(&deployment("new"))),
+    ];
+    let failing = [
+        ("a Deployment", dry.try_create(&deployment("new"))),
+        ("a dependent", dry.try_create(&config_map("new").delete_with("svc/app"))),
+    ];
+    assert_split(&passing, &failing);
 }

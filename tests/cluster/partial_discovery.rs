@@ -43,10 +43,10 @@ fn a_kind_whose_api_is_down_stays_intercepted_and_keeps_its_anchors() {
 
     // Its CRD makes the server read discovery again.
     let sentinel = ns.create(&crd("sentinel.example.org/v1", "Sentinel"));
-    eventually("the new kind to be registered", || rules_name(&sandbox, "owners", "sentinels"));
-    assert!(rules_name(&sandbox, "orphans", "widgets") && rules_name(&sandbox, "owners", "widgets"));
+    eventually("the new kind to be registered", || rules_name(&sandbox, "stamps", "sentinels"));
+    assert!(rules_name(&sandbox, "orphans", "widgets") && rules_name(&sandbox, "stamps", "widgets"));
     ns.delete(&sentinel);
-    eventually("the removed kind to be unregistered", || !rules_name(&sandbox, "owners", "sentinels"));
+    eventually("the removed kind to be unregistered", || !rules_name(&sandbox, "stamps", "sentinels"));
 
     assert_eq!(unused_anchors(&ns), 0);
     let refused = ns.ownerstamp(&["release", "--apply"]);

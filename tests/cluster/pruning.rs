@@ -81,3 +81,86 @@ fn lowering_prune_below_within_the_delay_calls_the_pruning_off() {
     ns.annotate(&pilot, PRUNE_BELOW, "1");
     ns.await_anchor(&dependent, "Bound");
 }
+
+#[test]
+fn prune_below_that_the_webhook_never_saw_raised_prunes_nothing() {
+    let sandbox = Sandbox::exclusive("{}");
+    let ns = sandbox.namespace("unconfirmed");
+    let numbered = |owner: &str| {
+        let manifest = widget("").generate_name("w-").delete_with(owner).delay("3s");
+        ns.try_create(&manifest.with_annotation(APPLY_NUMBER, "1"))
+    };
+    let [replaced, restored, in_outage, twin] = ["replaced", "restored", "in-outage", "twin"].map(|name| {
+        ns.create(&config_map(name));
+        numbered(&format!("cm/{name}")).quiet()
+    });
+    let of_namespace = numbered(&format!("namespace/{}", ns.namespace)).warned(&[APPLY_NUMBER, "Namespace"]);
+
+    let forced =
+        ns.kubectl_with(&["replace", "--force"], &config_map("replaced").with_annotation(PRUNE_BELOW, "2"));
+    assert!(forced.warnings().iter().any(|line| line.contains("prunes nothing")), "{forced:?}");
+    let export = ns.annotate(&ns.create(&config_map("source")), PRUNE_BELOW, "2").exported();
+    ns.delete(&config_map("restored"));
+    ns.create(&export.named("restored"));
+    ns.kubectl_with(&["apply"], &ns.namespace_object().with_annotation(PRUNE_BELOW, "2")).success();
+    sandbox.stop_server();
+    ns.annotate(&config_map("in-outage"), PRUNE_BELOW, "2");
+    sandbox.start_server();
+    ns.label(&config_map("in-outage"), "edited", "later");
+
+    ns.annotate(&config_map("twin"), PRUNE_BELOW, "2");
+    ns.assert_goes(&twin);
+    ns.assert_stay(&[&replaced, &restored, &in_outage, &of_namespace]);
+
+    let report = ns.ownerstamp(&["scan", "--only=held", "-o=json"]).json();
+    let mut findings = report["findings"].as_array().unwrap().iter();
+    let fix = findings.find(|it| it["reason"].as_str().unwrap().contains("/in-outage")).unwrap()["cure"]
+        .as_str()
+        .unwrap();
+    run(sandbox.command("bash").args(["-c", fix]), "").success();
+    ns.assert_goes(&in_outage);
+    ns.assert_stay(&[&replaced, &restored]);
+}
+
+#[test]
+fn applying_an_earlier_number_calls_the_pruning_off_until_it_is_raised_again() {
+    for flags in [&["apply"][..], &["apply", "--server-side"]] {
+        let ns = Sandbox::shared().namespace("rolled-back");
+        let pilot = ns.create(&config_map("pilot"));
+        let apply = |names: &[&str], number: &str| {
+            let manifest = |name: &&str| {
+                widget(name).delete_with("cm/pilot").delay("1h").with_annotation(APPLY_NUMBER, number)
+            };
+            let list = json!({"apiVersion": "v1", "kind": "List", "items": Vec::from_iter(names.iter().map(manifest))});
+            ns.kubectl_with(flags, &list).success();
+        };
+        apply(&["a", "b"], "1");
+        let b = ns.read(&widget("b"));
+        apply(&["a"], "2");
+        ns.annotate(&pilot, PRUNE_BELOW, "2");
+        ns.await_anchor(&b, "Leaving");
+        ns.label(&b, "edited", "later");
+        assert_eq!(ns.anchor_of(&b)["status"]["rolledBack"], Value::Null);
+
+        apply(&["a", "b"], "1");
+        ns.await_anchor(&b, "Bound");
+
+        apply(&["a"], "3");
+        ns.annotate(&pilot, PRUNE_BELOW, "3");
+        ns.await_anchor(&b, "Leaving");
+        assert_eq!(ns.anchor_of(&ns.read(&widget("a")))["status"]["state"], "Bound");
+    }
+}
+
+/// With nothing in the later apply, only the unchanged object itself shows the rollback.
+#[test]
+fn so_does_a_server_side_apply_that_changes_nothing() {
+    let ns = Sandbox::shared().namespace("reapplied");
+    let pilot = ns.create(&config_map("pilot"));
+    let manifest = widget("w").delete_with("cm/pilot").delay("1h").with_annotation(APPLY_NUMBER, "1");
+    let dependent = ns.apply(&manifest);
+    ns.annotate(&pilot, PRUNE_BELOW, "2");
+    ns.await_anchor(&dependent, "Leaving");
+    ns.try_apply(&manifest).warned(&["[rollback-recorded]"]);
+    ns.await_anchor(&dependent, "Bound");
+}

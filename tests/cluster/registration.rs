@@ -2,7 +2,7 @@
 
 use crate::support::*;
 
-fn resource_versions(sandbox: &Sandbox) -> [Value; 2] {
+fn resource_versions(sandbox: &Sandbox) -> [Value; 3] {
     configurations().map(|it| sandbox.admin().read(&it)["metadata"]["resourceVersion"].take())
 }
 

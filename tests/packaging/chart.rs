@@ -99,13 +99,19 @@ fn nothing_is_intercepted_until_the_server_registers() {
 }
 
 #[test]
-fn exactly_the_crds_and_their_guard_outlive_the_release() {
+fn exactly_the_crds_their_guard_and_the_last_check_outlive_the_release() {
     let chart = Rendered::with(&EVERY_OPTION);
     let kept = chart.0.iter().filter(|it| it["metadata"]["annotations"]["helm.sh/resource-policy"] == "keep");
-    let mut kinds: Vec<_> = kept.map(|object| object["kind"].as_str().unwrap()).collect();
-    kinds.sort();
-    let crd = "CustomResourceDefinition";
-    assert_eq!(kinds, [crd, crd, "ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding"]);
+    let mut names: Vec<_> = kept.map(|object| object["metadata"]["name"].as_str().unwrap()).collect();
+    names.sort();
+    let (guard, check) = ("ownerstamp-anchors", "ownerstamp-last-check");
+    let crds =
+        ["anchors", "clusteranchors", "clustertombstones"].map(|plural| format!("{plural}.ownerstamp.io"));
+    assert_eq!(names[..3], crds);
+    assert_eq!(
+        names[3..],
+        [guard, guard, "ownerstamp-installed", check, check, check, "tombstones.ownerstamp.io"]
+    );
 }
 
 #[test]

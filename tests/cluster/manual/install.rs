@@ -58,19 +58,13 @@ fn upgrade_to_the_routes_preset(user: &Session) {
 
 fn learn_why_a_route_went(user: &Session) {
     let gone = bound_route(user, "gone");
-    let anchor = user.anchor_of(&gone);
     user.delete(&service("gone"));
     user.assert_goes(&gone);
 
-    let search = format!("NAME=gone\n{}", example("docs/troubleshooting.md", "goes_with"));
-    let found = eventually_some("the log line", || follow(user, &search).stdout.lines().last().map(yaml));
-    assert_eq!(found["goes_with"], anchor.name());
-
-    for command in lines::<2>(&example("docs/troubleshooting.md", "kubectl get events")) {
-        let script = format!("NAMESPACE={} ANCHOR={}\n{command}", user.namespace, anchor.name());
+    for command in lines::<2>(&example("docs/troubleshooting.md", "ownerstamp tree")) {
+        let script = format!("KIND=virtualservice NAME=gone NAMESPACE={}\n{command}", user.namespace);
         eventually(&command, || {
-            let told = follow(user, &script).success().to_lowercase();
-            ["leaving", "deleted", "/gone"].iter().all(|word| told.contains(word))
+            follow(user, &script).stdout.contains("/gone is gone, by rule preset:routes")
         });
     }
 
@@ -88,7 +82,8 @@ fn uninstall(user: &Session) {
     user.delete(&service("kept"));
     user.assert_not_collected(&[&kept]);
     assert!(user.read(&kept).owners().is_empty());
-    let kinds = "crd,validatingadmissionpolicy,validatingadmissionpolicybinding";
+    let kinds =
+        "crd,validatingadmissionpolicy,validatingadmissionpolicybinding,validatingwebhookconfiguration";
     assert!(!user.kubectl(&["get", kinds, "-o", "name"]).success().contains("ownerstamp"));
 }
 
@@ -103,13 +98,13 @@ fn the_emergency_exit_frees_writes_and_the_way_back_loses_nothing() {
     replace_the_ca(&user);
     sandbox.await_collector();
     sandbox.stop_server();
-    assert!(user.try_create(&declaring("new")).message().contains("failed calling webhook"));
+    assert!(user.try_delete(&owner, "Orphan").message().contains("failed calling webhook"));
     let seen = follow(&user, &example("docs/troubleshooting.md", "kubectl get pods")).success();
     assert_says(&seen, &["\nownerstamp-", r#""level":"#]);
 
     follow(&user, &example("docs/troubleshooting.md", "kubectl delete mutating")).success();
-    eventually("writes to pass", || user.try_create(&declaring("new")).is_success());
-    user.try_delete(&owner, "Orphan").accepted();
+    eventually("the delete to pass", || user.try_delete(&owner, "Orphan").is_success());
+    user.create(&declaring("new"));
     user.assert_goes(&owner);
 
     // With no kubelet to bring the pods back, the server starts only after this block.

@@ -44,20 +44,6 @@ fn a_leaving_anchor_shows_in_the_list_and_the_events_while_its_delay_runs() {
 
 /// The warning in `docs/annotations.md`.
 #[test]
-fn a_misspelt_owner_counts_as_gone_in_a_list_and_keeps_the_object_when_alone() {
-    let user = Sandbox::shared().namespace("misspelt");
-    let [web, _] = ["web", "api"].map(|name| user.create(&service(name)));
-    let [listed, alone] = [("listed", "svc/web, svc/apj"), ("alone", "svc/apj")]
-        .map(|(name, owners)| user.try_create(&config_map(name).delete_with(owners).delay("1s")).quiet());
-    user.await_anchor(&listed, "Bound");
-
-    user.delete(&web);
-
-    user.assert_goes(&listed);
-    user.assert_stay(&[&alone]);
-}
-
-#[test]
 fn each_part_of_the_policy_reference_does_what_it_says() {
     let sandbox = Sandbox::exclusive(&example("docs/policy.md", "name: previews"));
     let admin = sandbox.admin().within("preview-manual");

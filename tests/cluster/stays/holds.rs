@@ -26,6 +26,8 @@ fn holds_the_rules_anchors(changed: &str, cause: &str) {
     ns.delete(&twin.owner);
     ns.assert_goes(&twin.dependent);
     await_held(&ns, &dependent, cause);
+    assert!(ns.await_event(&ns.anchor_of(&dependent), "Leaving").contains("stay while"));
+    assert!(ns.ownerstamp(&["scan", "--only=held"]).success().contains(cause), "{cause}");
     ns.assert_not_collected(&[&dependent]);
 
     sandbox.set_policy(&original);
@@ -40,7 +42,7 @@ fn a_rule_that_was_removed() {
 #[test]
 fn a_rule_that_was_narrowed() {
     let narrowed = "match: {kinds: [Gadget.example.com], namespaces: [elsewhere]}";
-    holds_the_rules_anchors(&policy(&[RULE, narrowed, OWNER]), "has changed");
+    holds_the_rules_anchors(&policy(&[RULE, narrowed, OWNER]), "no longer matches");
 }
 
 #[test]
@@ -52,6 +54,26 @@ fn a_rule_that_names_another_owner() {
 #[test]
 fn a_rule_that_was_put_in_audit_mode() {
     holds_the_rules_anchors(&policy(&[RULE, MATCH, OWNER, "mode: audit"]), "audit mode");
+}
+
+#[test]
+fn but_not_a_rule_that_still_gives_the_same_owner() {
+    let by_label = "deleteWith: {kind: Service, nameFrom: $.metadata.labels.app}";
+    let sandbox =
+        Sandbox::exclusive(&policy(&[RULE, "match: {kinds: [Gadget.example.com, Secret]}", by_label]));
+    let ns = sandbox.namespace("rule-edited");
+    let owner = ns.create(&service("app"));
+    let [gadget, dropped] = [gadget("g"), secret("s")].map(|it| bound(&ns, it.with_label("app", "app")));
+
+    let widened = "match: {kinds: [Gadget.example.com, Widget.example.com]}";
+    sandbox.set_policy(&policy(&[RULE, widened, by_label]));
+    assert_eq!(ns.ownerstamp(&["scan", "--only=unwanted-reference", "-o=name"]).success().trim(), "secret/s");
+    assert_eq!(ns.label(&gadget, "edited", "later").owner_references(), gadget.owner_references());
+    ns.delete(&owner);
+
+    ns.assert_goes(&gadget);
+    assert!(ns.await_event(&dropped, "Kept").ends_with("[kept-unwanted]"));
+    ns.label(&dropped, "edited", "later").assert_unowned();
 }
 
 #[test]

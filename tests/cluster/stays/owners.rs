@@ -201,3 +201,44 @@ fn an_owners_namesake_of_another_kind_or_namespace_does_not_count() {
     }
     ns.assert_stay(&[&kept.dependent]);
 }
+
+#[test]
+fn a_misspelt_owner_in_a_list_keeps_the_dependent_until_it_has_existed() {
+    let ns = Sandbox::shared().namespace("misspelt");
+    let [web, api] = ["web", "api"].map(|name| ns.create(&service(name)));
+    let [kept, twin] =
+        ["svc/web, svc/apj", "svc/web, svc/api"].map(|owners| bound(&ns, dependent_of(owners)));
+    [web, api].iter().for_each(|owner| ns.delete(owner));
+
+    ns.assert_goes(&twin);
+    await_held(&ns, &kept, "never been seen");
+    ns.assert_stay(&[&kept]);
+    assert!(ns.ownerstamp(&["scan", "--only=held"]).success().contains("/apj has never been seen"));
+
+    let late = ns.create(&service("apj"));
+    ns.await_anchor(&kept, "Bound");
+    ns.delete(&late);
+    ns.assert_goes(&kept);
+}
+
+#[test]
+fn a_dependent_that_comes_while_its_old_owner_is_terminating_waits_for_the_next() {
+    let ns = Sandbox::shared().namespace("while-terminating");
+    let Pair { owner, .. } = pair(&ns, service("app").with_finalizer());
+    ns.delete(&owner);
+    let owners = format!("{}/svc/app", ns.namespace);
+    let late = [
+        dependent_of("svc/app"),
+        dependent_of("svc/app").delay("0s"),
+        cluster_role(&ns.namespace).delete_with(&owners).delay("1s"),
+    ]
+    .map(|manifest| ns.create(&manifest));
+    ns.remove_finalizers(&owner);
+    ns.assert_goes(&owner);
+    ns.assert_stay(&late.each_ref());
+
+    let successor = ns.create(&service("app"));
+    late.iter().for_each(|it| drop(ns.await_anchor(it, "Bound")));
+    ns.delete(&successor);
+    late.iter().for_each(|it| ns.assert_goes(it));
+}

@@ -72,8 +72,8 @@ fn the_server_deletes_an_anchor_in_the_background_and_only_as_it_last_saw_it() {
 fn uninstall(sandbox: &Sandbox) {
     sandbox.admin().within("ownerstamp").helm(&["uninstall", "ownerstamp"]).success();
     sandbox.kill("ownerstamp");
-    let probe = widget("probe").delete_with("svc/app");
-    eventually("writes to pass", || sandbox.admin().dry_run().try_create(&probe).is_success());
+    let admin = sandbox.admin().dry_run();
+    eventually("deletes to pass", || admin.try_delete(&service_account("default"), "Orphan").is_success());
 }
 
 #[test]

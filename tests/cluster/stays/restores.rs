@@ -120,6 +120,22 @@ fn a_restored_anchor_does_not_bring_its_state_along() {
 }
 
 #[test]
+fn an_anchor_that_is_restored_without_its_status_takes_dependents() {
+    let ns = Sandbox::shared().namespace("bare-anchor");
+    let Pair { owner, dependent } = pair(&ns, service("app"));
+    let anchor = ns.anchor_of(&dependent);
+    ns.delete(&owner);
+    ns.assert_goes(&dependent);
+
+    let bare = ns.create(&anchor.exported());
+    let restored = ns.try_create(&dependent.exported()).quiet();
+    assert_eq!(ns.anchor_of(&restored).uid(), bare.uid());
+    ns.create(&service("app"));
+    ns.await_anchor(&restored, "Bound");
+    stay_until_the_owner_goes(&ns, &[restored]);
+}
+
+#[test]
 fn copied_labels_tie_nothing() {
     let ns = Sandbox::shared().namespace("copied-labels");
     let Pair { owner, dependent } = pair(&ns, service("app"));

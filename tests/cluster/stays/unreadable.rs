@@ -82,6 +82,54 @@ fn the_collector_cannot_take_an_anchored_dependents_unserved_owner_for_gone() {
     ns.assert_goes(&dependent);
 }
 
+/// The same order, in which the collector does take a direct dependent's living owner for gone.
+#[test]
+fn the_last_check_keeps_a_direct_dependent_whose_owners_version_is_no_longer_served() {
+    let sandbox = with_parts();
+    let ns = sandbox.namespace("unserved-direct");
+    sandbox.signal("manager", "STOP");
+    let owner = ns.create(&part("v1", "app"));
+    let manifest = dependent_of("part/app").delay("0s");
+    let direct = ns.create(&manifest);
+    ns.await_established(&ns.replace(&parts_served_at(&["v2"])));
+    let version_of = |it: Value| it["metadata"]["ownerReferences"][0]["apiVersion"].clone();
+    eventually_eq("v2 to be known", "example.com/v2", || version_of(ns.dry_run().create(&manifest)));
+    assert!(!ns.exists(&owner));
+
+    // Whether the collector hears of the owner first is a race, so its delete is sent here too.
+    let collector = ns.within("kube-system").as_account("generic-garbage-collector");
+    let options = json!({"preconditions": {"uid": direct.uid()}}).to_string();
+    collector.request("DELETE", &ns.path(&direct), "application/json", &options).denied(&["[kept-not-due]"]);
+    sandbox.signal("manager", "CONT");
+    ns.assert_stay(&[&direct]);
+
+    assert_eq!(version_of(ns.label(&direct, "edited", "later")), "example.com/v2");
+    sandbox.kill("manager");
+    sandbox.script("start", &["manager"]).success();
+    ns.delete(&part("v2", "app"));
+    ns.assert_goes(&direct);
+}
+
+#[test]
+fn owners_that_went_with_their_crd_in_an_outage_may_have_orphaned() {
+    let sandbox = with_parts();
+    let ns = sandbox.namespace("crd-unseen");
+    let kept = pair(&ns, part("v1", "app").with(json!({"metadata": {"finalizers": ["orphan"]}})));
+    let twin = pair(&ns, service("twin"));
+    sandbox.await_known_to_collector(&kept.owner);
+    sandbox.stop_server();
+
+    ns.delete(&twin.owner);
+    ns.delete(&parts_served_at(&[]));
+    ns.assert_goes(&parts_served_at(&[]));
+    create_parts(&ns);
+    sandbox.start_server();
+
+    ns.assert_goes(&twin.dependent);
+    ns.await_anchor(&kept.dependent, "Waiting");
+    ns.assert_stay(&[&kept.dependent]);
+}
+
 /// Removing a CRD deletes its objects without asking a webhook, and orphans where they have the finalizer.
 #[test]
 fn owners_that_go_with_their_crd_count_as_gone_once_it_is_back_unless_they_orphan() {

@@ -107,6 +107,21 @@ impl Session<'_> {
         )
     }
 
+    /// The Events with this reason about this very object.
+    pub fn events(&self, stored: &Value, reason: &str) -> Vec<Value> {
+        let namespace = stored["metadata"]["namespace"].as_str().unwrap_or("default");
+        let selector = format!("involvedObject.uid={},reason={reason}", stored.uid());
+        let path = format!("/api/v1/namespaces/{namespace}/events?fieldSelector={selector}");
+        self.request("GET", &path, "", "").accepted()["items"].as_array().unwrap().clone()
+    }
+
+    /// Waits for such an Event, and returns its words.
+    #[track_caller]
+    pub fn await_event(&self, stored: &Value, reason: &str) -> String {
+        let what = format!("an Event {reason} about {}", self.describe(stored));
+        eventually_some(&what, || Some(self.events(stored, reason).pop()?["message"].as_str()?.to_owned()))
+    }
+
     pub fn anchors(&self) -> Vec<Value> {
         self.list(ANCHORS, "Anchor")
     }

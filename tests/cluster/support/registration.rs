@@ -1,12 +1,16 @@
-//! The two webhook configurations and the CA's Secret, as an admin sees and damages them.
+//! The webhook configurations and the CA's Secret, as an admin sees and damages them.
 
 use k8s_openapi::ByteString;
 
 use super::*;
 
-pub fn configurations() -> [Value; 2] {
-    ["MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"]
-        .map(|kind| object("admissionregistration.k8s.io/v1", kind, "ownerstamp"))
+/// The release's two, and the one that outlives it.
+pub fn configurations() -> [Value; 3] {
+    [("Mutating", "ownerstamp"), ("Validating", "ownerstamp"), ("Validating", "ownerstamp-last-check")].map(
+        |(kind, name)| {
+            object("admissionregistration.k8s.io/v1", &format!("{kind}WebhookConfiguration"), name)
+        },
+    )
 }
 
 pub fn to_base64(text: &str) -> Value {
@@ -19,7 +23,7 @@ fn from_base64(value: &Value) -> String {
 }
 
 impl Sandbox {
-    /// The entries of both configurations.
+    /// The entries of all configurations.
     pub fn webhooks(&self) -> Vec<Value> {
         let entries =
             configurations().map(|it| self.admin().read(&it)["webhooks"].as_array().unwrap().clone());

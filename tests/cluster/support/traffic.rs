@@ -14,7 +14,7 @@ const MAX_WRITES_PER_WRITER: usize = 5000;
 /// How many writes each writer makes before the fault, and after it.
 const MARGIN: usize = 5;
 
-/// One writer for each: they cover the hook that fails open, the one that fails closed, and both kinds of reference.
+/// One writer for each: they cover both stamping entries, and both kinds of reference.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Writer {
     Workloads,
