@@ -47,4 +47,5 @@ mod scope;
 mod stays;
 mod tree;
 mod updates;
+mod upgrade;
 mod write_paths;
