@@ -6,6 +6,14 @@ use crate::{
     policy::{Mode, Policy, Rule},
 };
 
+/// Why nothing at all must be deleted in this namespace, if so.
+pub fn pause(namespace_labels: &Map, policy: &Policy) -> Option<&'static str> {
+    if policy.mode == Mode::Audit {
+        return Some("the policy is in audit mode");
+    }
+    opts_out(namespace_labels).then_some("the namespace has opted out")
+}
+
 /// Why an Anchor in this namespace must not be deleted under this policy, if so.
 ///
 /// An Anchor does not know its dependents, so any rule that could give such owners here lets it go.
@@ -16,11 +24,8 @@ pub fn hold(
     namespace_labels: &Map,
     policy: &Policy,
 ) -> Option<&'static str> {
-    if policy.mode == Mode::Audit {
-        return Some("the policy is in audit mode");
-    }
-    if opts_out(namespace_labels) {
-        return Some("the namespace has opted out");
+    if let Some(why) = pause(namespace_labels, policy) {
+        return Some(why);
     }
     let id = spec.rule.as_ref()?;
     let could_give = |rule: &Rule| match &rule.delete_with {

@@ -9,7 +9,7 @@ mod resource;
 mod state;
 
 pub use crd::crds;
-pub use hold::hold;
+pub use hold::{hold, pause};
 #[cfg(test)]
 pub use resource::tests::spec;
 pub use resource::{Anchor, AnchorSpec, AnchorStatus, Role, State, is_reference, owner_label};

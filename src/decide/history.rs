@@ -108,9 +108,11 @@ fn classify(context: &Context, field: &HistoryField, sent: Option<i64>) -> Limit
     if is_asked || (context.is_new_or_adopted() && !was_chosen) {
         return Limit::Derived;
     }
-    // A client that writes the whole object from its manifest drops the record too.
-    let is_patched_in =
-        object.annotation(names::STAMPED).is_some() && object.is_patched_by_a_deployment_tool(path);
+    // A client that writes the whole object from its manifest drops the record too. A client-side apply that
+    // gets here has no limit in its manifest.
+    let is_patched_in = object.annotation(names::STAMPED).is_some()
+        && !context.request.changes_annotation(names::LAST_APPLIED)
+        && object.is_patched_by_a_deployment_tool(path);
     let [before, after] = [old, &context.new].map(|side| wanted(context, side, field).0);
     match ours {
         Some(_) if sent.is_some() && sent != ours && is_patched_in => Limit::Chosen,

@@ -14,7 +14,7 @@ use super::{
     scope,
 };
 use crate::{
-    anchor::{self, State, Trigger, hold},
+    anchor::{self, State, Trigger, hold, pause},
     kinds::split_api_version,
     object::OwnerReference,
     policy::Policy,
@@ -77,6 +77,12 @@ pub fn last_check(
             }
             Verdict::NotCollected => {}
         }
+    }
+    if let Some(Err(cause)) = &facts.namespace {
+        return Ok(kept(Reason::KeptUnverified, cause).into());
+    }
+    if let Some(why) = pause(context.namespace_labels, policy) {
+        return Ok(kept(Reason::KeptByPolicy, why).into());
     }
     let id = OwnerId::new(request.kind, request.namespace, object.name());
     let message = format!("{id} goes because {}, by {}", departures.join(", "), owner.source());
@@ -148,7 +154,6 @@ fn judge_anchor(context: &Context, reference: &OwnerReference) -> Result<Verdict
     let held = hold(spec, request.namespace, context.namespace_labels, context.policy);
     Ok(Verdict::Kept(match (status.state, held, tombstone.time_left) {
         _ if !tombstone.covers(request.object) => copied(),
-        _ if let Some(Err(cause)) = &context.facts.namespace => kept(Reason::KeptUnverified, cause),
         (State::Bound, ..) => {
             kept(Reason::KeptNotDue, format!("an owner is back: {}", OwnerId::list(&spec.owners)))
         }

@@ -1,7 +1,7 @@
 //! What a request does to our ownerReferences: it is classified first, and then carried out.
 
 use super::{
-    Decision, Need, Note, Reason, Record,
+    AnchorFate, Decision, Need, Note, Reason, Record,
     context::Context,
     declarations,
     desired::{self, Desire, DesiredOwner},
@@ -134,7 +134,7 @@ fn classify<'a>(context: &Context, mode: StampMode, desire: &'a Desire<'a>, is_s
 }
 
 /// Whether the rule that tied the object is out of force here, and nothing else speaks against the tie.
-/// The reference then stays for the day that the rule is back, when the last check judges it.
+/// The reference then stays for the day that the rule is back, unless its Anchor has gone meanwhile.
 fn is_rule_paused(context: &Context) -> bool {
     let object = context.new.object;
     let Some(id) = context.stored.as_ref().and_then(|record| record.basis.as_ref()?.rule.as_ref()) else {
@@ -144,7 +144,9 @@ fn is_rule_paused(context: &Context) -> bool {
         rule.mode == Mode::Enforce
             && rule.matcher.matches_namespace(context.request.namespace, context.namespace_labels)
     });
+    let has_gone = |it: &OwnerReference| matches!(context.facts.fate(it), Ok(Ok(AnchorFate::Deleted(_))));
     !is_in_force
+        && !references::stored(context).iter().any(has_gone)
         && !object.opts_out()
         && object.keep_marker().is_none()
         && object.annotation(names::DELETE_WITH).is_none()

@@ -129,6 +129,10 @@ impl Target {
                 && configuration.signed_rank() == Some(rank)
             {
                 configuration.sign(0);
+                // This write can raise the generation too, and must not look like someone else's edit.
+                if !configuration.has_later_edits() {
+                    configuration.note_generation();
+                }
                 if !matches!(replace(&self.api, &configuration).await, Ok(false)) {
                     break;
                 }

@@ -150,10 +150,11 @@ fn an_anchors_reference_needs_a_tombstone_that_is_older_and_due() {
 }
 
 #[test]
-fn the_policy_has_to_stand_by_an_anchors_delete() {
-    let tied = anchored();
-    for world in [world("mode: audit"), world("").in_namespace(&[(names::MANAGED, "false")])] {
-        assert_eq!(world.after_the_owner_of(&tied).collect(&tied.object), Reason::KeptByPolicy);
+fn audit_mode_and_a_namespaces_opt_out_hold_every_delete_back() {
+    for tied in [anchored(), direct()] {
+        for world in [world("mode: audit"), world("").in_namespace(&[(names::MANAGED, "false")])] {
+            assert_eq!(world.after_the_owner_of(&tied).collect(&tied.object), Reason::KeptByPolicy);
+        }
     }
 }
 
