@@ -41,9 +41,7 @@ impl Target {
         curl.args(["--silent", "--show-error", "--fail", "--noproxy", "*", "--cacert"]).arg(ca.path());
         curl.args(["--connect-to", &format!("::{}", self.address), &format!("https://{HOST}{path}")]);
         curl.args(["--header", JSON, "--data-binary", "@-"]);
-        let response = run(&mut curl, &review.to_string()).json()["response"].take();
-        assert_eq!(response["allowed"], true, "{response}");
-        response
+        run(&mut curl, &review.to_string()).json()["response"].take()
     }
 
     /// The review's object, after the server's patch.

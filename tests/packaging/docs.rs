@@ -17,7 +17,7 @@ const NOT_RUN: &[(&str, &str, &str)] = &[
     ("docs/cli.md", "--listen 0.0.0.0", "this line is for a pod, and is only parsed"),
     ("CONTRIBUTING.md", "cargo fuzz", "it is the fuzzer"),
     ("docs/performance.md", "scripts/bench", "it is the benchmark"),
-    ("docs/architecture.md", "API server ---", "it is a diagram"),
+    ("docs/architecture.md", "API server <---", "it is a diagram"),
 ];
 
 /// The files with this ending, by their path from the repository's root.

@@ -22,7 +22,7 @@ pub fn run() {
     table(&format!("One review of {} bytes", CAPTURED.len()));
     row("CPU, a server that does nothing", seconds, floor, Goal::None);
     row("CPU, OPA", seconds, opas, Goal::None);
-    row("CPU, ownerstamp", seconds, cpu, Goal::Beats(15.0, "OPA", opas));
+    row("CPU, ownerstamp", seconds, cpu, Goal::Beats(20.0, "OPA", opas));
     row("CPU, ownerstamp", seconds, cpu, Goal::Within(2.0, "doing nothing", floor));
     row("peak memory, OPA", bytes, opa.pid.peak_memory(), Goal::None);
     row("peak memory, ownerstamp", bytes, ours.pid.peak_memory(), Goal::AtMost(16.0 * MIB));

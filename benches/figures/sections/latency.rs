@@ -58,7 +58,7 @@ fn deployments(sessions: &[Session; 5]) {
     row("added by a MutatingAdmissionPolicy", seconds, policy, Goal::None);
     row("added by a webhook with a canned patch", seconds, canned, Goal::None);
     row("added by OPA", seconds, opa, Goal::None);
-    row("added by ownerstamp's chart", seconds, ours, Goal::Within(1.25, "the canned patch", canned));
+    row("added by ownerstamp's chart", seconds, ours, Goal::Within(1.15, "the canned patch", canned));
     row("added by ownerstamp's chart", seconds, ours, Goal::Within(1.0, "OPA", opa));
 }
 

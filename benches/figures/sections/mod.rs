@@ -4,6 +4,7 @@ mod anchors;
 mod cpu;
 mod explain;
 mod latency;
+mod outage;
 mod owners;
 mod size;
 mod wide;
@@ -14,6 +15,7 @@ pub const ALL: &[(&str, fn())] = &[
     ("owners", owners::run),
     ("wide", wide::run),
     ("anchors", anchors::run),
+    ("outage", outage::run),
     ("size", size::run),
     ("explain", explain::run),
 ];

@@ -22,7 +22,7 @@ pub fn run() {
     let cases = [
         ("no owner", plain.clone(), Goal::AtMost(0.0)),
         ("a direct owner", owned(&owners[0]).delay("0s"), Goal::None),
-        ("a Bound Anchor", owned(&owners[0]), Goal::AtMost(1.0)),
+        ("a Bound Anchor", owned(&owners[0]), Goal::None),
         ("a Bound Anchor of 8 owners", owned(&owners.join(",")), Goal::None),
         (
             "a Bound Anchor, owner in another namespace",

@@ -21,7 +21,7 @@ pub fn run() {
 }
 
 fn objects() {
-    let server = Contender::ownerstamp(&json!({}));
+    let server = Contender::ownerstamp(&json!({"checks": {"historyAbove": {"max": 10, "action": "deny"}}}));
     let ours = &server.target;
     table("CPU per review, by the object's size");
     let series = |name: &str, path: &str, review: &dyn Fn(usize) -> Value| {
@@ -44,7 +44,9 @@ fn objects() {
     }
     series("validating an UPDATE", "/validate", &|size| {
         let stored = large_deployment(size);
-        warning(ours, reviews::update(&stored.clone().with_history_limit(50), &stored))
+        let review = reviews::update(&stored.clone().with_history_limit(50), &stored);
+        assert_eq!(ours.response("/validate", &review)["allowed"], false);
+        review
     });
 }
 
@@ -69,9 +71,9 @@ fn rules() {
             let team = if n == count { "nobody".into() } else { format!("[a-z]+|team-{n}") };
             json!({"require": {"labels": {"team": team}, "action": "warn"}})
         });
-        warning(&server.target, reviews::captured());
-        let cpu = server.target.cpu_per_review("/validate", CAPTURED);
-        growth.row(&format!("validating by every `require` of {count}"), count, cpu);
+        assert_warns(&server.target, &reviews::captured());
+        let cpu = server.target.cpu_per_review("/mutate", CAPTURED);
+        growth.row(&format!("checking by every `require` of {count}"), count, cpu);
     }
 }
 
@@ -85,11 +87,9 @@ fn stamping(server: &Target, review: Value) -> Value {
     review
 }
 
-/// The review, once it is seen to get one warning.
-fn warning(server: &Target, review: Value) -> Value {
-    let response = server.response("/validate", &review);
+fn assert_warns(server: &Target, review: &Value) {
+    let response = server.response("/mutate", review);
     assert_eq!(response["warnings"].as_array().map(Vec::len), Some(1), "{response}");
-    review
 }
 
 fn large_deployment(size: usize) -> Value {

@@ -6,7 +6,7 @@ use super::*;
 fn what_goes_is_named_in_an_event_the_log_the_audit_log_a_metric_and_tree() {
     let audit = tempfile::tempdir().unwrap();
     let [policy, log] = ["policy.yaml", "audit.log"].map(|name| audit.path().join(name));
-    let rules = "{apiVersion: audit.k8s.io/v1, kind: Policy, rules: [{level: Metadata, verbs: [delete]}]}";
+    let rules = "apiVersion: audit.k8s.io/v1\nkind: Policy\nrules: [{level: Metadata, verbs: [delete]}]";
     std::fs::write(&policy, rules).unwrap();
     let flags = format!("--audit-policy-file={} --audit-log-path={}", policy.display(), log.display());
     let sandbox = setup().apiserver_flags(&flags).policy("{presets: [routes], deleteDelay: 1s}").start();

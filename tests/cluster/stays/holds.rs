@@ -170,11 +170,13 @@ fn an_opt_out_of_the_dependents_namespace_but_not_of_the_owners() {
     let (ns, other) = (Sandbox::shared().namespace("opts-out"), Sandbox::shared().namespace("stays-in"));
     let Pair { owner, dependent } = pair(&ns, service("app"));
     let twin = bound(&other, dependent_of(&format!("{}/svc/app", ns.namespace)));
+    let direct = ns.create(&widget("direct").delete_with("svc/app").delay("0s"));
 
     ns.label(&ns.namespace_object(), MANAGED, "false");
     ns.delete(&owner);
 
     other.assert_goes(&twin);
     await_held(&ns, &dependent, "opted out");
-    ns.assert_stay(&[&dependent]);
+    assert!(ns.await_event(&direct, "Kept").ends_with("[kept-by-policy]"));
+    ns.assert_stay(&[&dependent, &direct]);
 }

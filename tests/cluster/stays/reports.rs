@@ -31,7 +31,7 @@ fn leaving_and_deletion_each_make_an_event_and_a_log_line_that_say_which_owner_w
     await_held(&ns, &dependent, "opted out");
     let anchor = ns.anchor_of(&dependent);
     let leaving = only_note(&ns, &anchor, "Leaving");
-    assert!(leaving.contains(&time(&anchor, "deleteAt")), "{leaving}");
+    assert!(leaving.contains("stay while the namespace has opted out"), "{leaving}");
     assert_eq!(notes(&ns, &anchor, "Deleted"), [""; 0]);
 
     ns.label(&ns.namespace_object(), MANAGED, None);

@@ -27,6 +27,7 @@ pub use api::Session;
 pub use cli::{Output, run};
 pub use manifests::*;
 pub use object::Object;
+pub use proxy::Proxy;
 pub use registration::{configurations, to_base64};
 pub use replicas::{REPLICAS, Replicas};
 pub use reply::Reply;

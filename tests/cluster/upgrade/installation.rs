@@ -5,7 +5,6 @@ use std::path::PathBuf;
 use std::process::Command;
 use std::sync::LazyLock;
 
-use super::proxy::Proxy;
 use super::*;
 
 pub const POLICY: &str = "tests/fixtures/0.1.0/policy.yaml";

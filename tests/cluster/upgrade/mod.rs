@@ -6,9 +6,6 @@
 mod fixtures;
 mod installation;
 mod mid_rollout;
-#[allow(clippy::duplicate_mod, dead_code, reason = "the harness keeps its proxy to itself")]
-#[path = "../support/proxy.rs"]
-mod proxy;
 mod rollback;
 mod states;
 mod tenant;
