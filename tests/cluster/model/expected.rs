@@ -1,230 +1,184 @@
-//! The model: what may be gone and what must be, from the documented rules alone. It is pure, and
-//! knows nothing of `src/`.
+//! The model of a world: which dependents may be gone and which must be. It is pure, and uses nothing of `src/`.
 //!
-//! The two differ because the server works in the background. An owner that came and went between
-//! two settlings may or may not have been seen, and one that came back may have come too late.
+//! Of the cluster it learns only UIDs, which tell one owner or Anchor from the next of the same name.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-/// Where a dependent lives, as seen from its owners.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Place {
-    Home,
-    OtherNamespace,
-    ClusterScope,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Delay {
-    Zero,
-    Second,
-    /// Longer than any game, so it is never over.
-    Month,
-}
-
-/// What a dependent is to go with.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Wish {
-    pub place: Place,
-    pub owners: Vec<usize>,
-    pub delay: Delay,
-    pub apply_number: Option<u32>,
-    pub by_rule: bool,
-}
+use super::anchor::Certainty::{self, *};
+use super::anchor::{Anchor, Owner, Owners};
+use super::operation::place_of;
+use super::stamping::{Reference, Version};
+use super::wish::{Delay, Place, Policy, Wish};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
-pub enum Policy {
+pub enum Service {
     #[default]
-    Enforced,
-    RuleNarrowed,
-    RuleRemoved,
-    Audit,
+    Full,
+    /// No write is seen, and no Anchor is deleted.
+    OnlyLastCheck,
+    None,
 }
 
-#[derive(Debug, Clone, Copy, Default)]
-pub struct Owner {
-    /// A finalizer keeps it terminating after a delete.
-    pub lingers: bool,
-    pub terminating: bool,
-    pub prune_below: u32,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq)]
-enum Link {
-    Anchored,
-    Direct,
-    /// The very owner that it referenced is gone.
-    Cut,
-}
-
-#[derive(Debug, Default)]
-struct Dependent {
-    tie: Option<(Wish, Link)>,
-    /// At some moment since things last settled, it was due.
-    may_go: bool,
-}
-
-/// Whether an owner was seen to hold the dependents that share a wish.
-#[derive(Debug, Default, Clone, Copy, PartialEq, PartialOrd)]
-enum Bound {
-    #[default]
-    No,
-    Perhaps,
-    Surely,
+#[derive(Debug)]
+pub struct Dependent {
+    pub version: Version,
+    /// It was due at some moment since it was last written and things last settled.
+    pub may_go: bool,
 }
 
 #[derive(Debug, Default)]
 pub struct Expected {
     pub policy: Policy,
+    pub service: Service,
     /// Of the owners' namespace.
     pub opted_out: bool,
-    pub owners: BTreeMap<usize, Owner>,
-    dependents: BTreeMap<usize, Dependent>,
-    bound: BTreeMap<Wish, Bound>,
+    pub owners: Owners,
+    /// Those that were there when last seen.
+    pub dependents: BTreeMap<usize, Dependent>,
+    /// By UID.
+    pub anchors: BTreeMap<String, Anchor>,
+    /// Those that a write which came to nothing may have made.
+    unreferenced: Vec<Anchor>,
     /// Since things last settled. A replica that hears of it late sends their Anchors back to Waiting again.
     pub orphaned_lately: BTreeSet<usize>,
 }
 
 impl Expected {
-    fn holders(&self, wish: &Wish) -> impl Iterator<Item = &Owner> {
-        let living = wish.owners.iter().filter_map(|owner| self.owners.get(owner));
-        living.filter(|owner| wish.apply_number.is_none_or(|number| number >= owner.prune_below))
+    /// Whether the admin has stopped all deleting there.
+    fn is_paused_at(&self, place: Place) -> bool {
+        self.policy == Policy::Audit || (place == Place::Home && self.opted_out)
     }
 
-    pub fn an_owner_holds(&self, wish: &Wish) -> bool {
-        self.holders(wish).next().is_some()
-    }
-
-    pub fn an_owner_binds(&self, wish: &Wish) -> bool {
-        self.holders(wish).any(|owner| !owner.terminating)
-    }
-
-    /// Whether the admin has stopped both the stamping and the deleting.
     pub fn is_paused(&self, wish: &Wish) -> bool {
-        self.policy == Policy::Audit
-            || (wish.by_rule && self.policy != Policy::Enforced)
-            || (wish.place == Place::Home && self.opted_out)
+        self.is_paused_at(wish.place) || (wish.by_rule && !self.policy.has_rule())
     }
 
-    fn is_due(&self, dependent: &Dependent, at_least: Bound) -> bool {
-        match &dependent.tie {
-            Some((wish, Link::Anchored)) => {
-                self.bound[wish] >= at_least
-                    && !self.an_owner_holds(wish)
-                    && wish.delay != Delay::Month
-                    && !self.is_paused(wish)
-            }
-            Some((_, Link::Cut)) => true,
-            Some((_, Link::Direct)) | None => false,
+    fn is_anchor_due(&self, anchor: &Anchor, certainty: Certainty) -> bool {
+        self.service == Service::Full
+            && anchor.is_leaving(&self.owners, certainty)
+            && anchor.wish.delay != Delay::Month
+            && !self.is_paused(&anchor.wish)
+    }
+
+    /// Whether the very owner of a direct reference is gone.
+    pub fn is_cut(&self, reference: &Reference) -> bool {
+        reference.direct.is_some_and(|owner| self.owners.get(&owner).is_none_or(|it| it.uid != reference.uid))
+    }
+
+    /// The conditions of the last check.
+    pub fn is_due(&self, dependent: usize, certainty: Certainty) -> bool {
+        let version = &self.dependents[&dependent].version;
+        let Some(reference) = version.reference.as_ref().filter(|it| !it.is_copied) else { return false };
+        let has_ended = match self.anchors.get(&reference.uid) {
+            Some(anchor) => self.is_anchor_due(anchor, certainty),
+            None => self.service != Service::None && self.is_cut(reference),
+        };
+        has_ended && version.wants_its_reference(self.policy) && !self.is_paused_at(place_of(dependent))
+    }
+
+    /// Whether an update finds that the last check could never let the object go by its reference.
+    pub fn is_stale(&self, version: &Version) -> Certainty {
+        let Some(reference) = &version.reference else { return No };
+        match self.anchors.get(&reference.uid) {
+            _ if reference.is_copied || version.manifest.opts_out() => Surely,
+            Some(anchor) if anchor.may_be_deleted => Perhaps,
+            _ => No,
         }
     }
 
-    pub fn may_go(&self, dependent: usize) -> bool {
-        self.dependents[&dependent].may_go
+    /// The owner that this wish would refer to directly.
+    pub fn direct_owner(&self, wish: &Wish) -> Option<&Owner> {
+        self.owners.get(&wish.direct_owner()?).filter(|owner| !owner.terminating)
     }
 
-    pub fn must_go(&self, dependent: usize) -> bool {
-        self.is_due(&self.dependents[&dependent], Bound::Surely)
-    }
-
-    pub fn wish(&self, dependent: usize) -> Option<&Wish> {
-        Some(&self.dependents.get(&dependent)?.tie.as_ref()?.0)
-    }
-
-    pub fn is_anchored(&self, dependent: usize) -> bool {
-        self.dependents.get(&dependent).is_some_and(|it| matches!(it.tie, Some((_, Link::Anchored))))
+    fn all_anchors(&mut self) -> impl Iterator<Item = &mut Anchor> {
+        self.anchors.values_mut().chain(&mut self.unreferenced)
     }
 
     /// Draws the consequences of a change.
     pub fn conclude(&mut self) {
-        let binding: Vec<_> = self.bound.keys().filter(|wish| self.an_owner_binds(wish)).cloned().collect();
-        for wish in binding {
-            self.bound.entry(wish).and_modify(|bound| {
-                if *bound == Bound::No {
-                    *bound = Bound::Perhaps;
-                }
-            });
+        if self.service == Service::Full {
+            let owners = self.owners.clone();
+            self.all_anchors().for_each(|anchor| anchor.glimpse(&owners));
         }
-        let due = self.dependents.iter().filter(|(_, dependent)| self.is_due(dependent, Bound::Perhaps));
-        for dependent in due.map(|(dependent, _)| *dependent).collect::<Vec<_>>() {
-            self.dependents.entry(dependent).or_default().may_go = true;
+        let mut anchors = self.anchors.clone();
+        anchors.values_mut().for_each(|anchor| anchor.may_be_deleted |= self.is_anchor_due(anchor, Perhaps));
+        self.anchors = anchors;
+        let due: Vec<_> = self.dependents.keys().copied().filter(|it| self.is_due(*it, Perhaps)).collect();
+        due.iter().for_each(|it| self.dependents.get_mut(it).unwrap().may_go = true);
+    }
+
+    /// A dependent has been given a reference to the Anchor with this UID.
+    pub fn admit(&mut self, uid: &str, wish: &Wish) {
+        if !self.anchors.contains_key(uid) {
+            let standing = self.anchors.iter().find(|(_, it)| it.wish == *wish && !it.may_be_deleted);
+            assert!(standing.is_none(), "there is a new Anchor, but this one had to stay: {standing:?}");
+            let made_earlier = self.unreferenced.extract_if(.., |it| it.wish == *wish).next();
+            self.anchors.insert(uid.into(), made_earlier.unwrap_or_else(|| Anchor::new(wish)));
         }
+        let is_calm = !wish.owners.iter().any(|owner| self.orphaned_lately.contains(owner));
+        let anchor = self.anchors.get_mut(uid).unwrap();
+        assert_eq!(anchor.wish, *wish, "it refers to the Anchor of another wish");
+        anchor.admit(&self.owners, is_calm);
     }
 
-    /// The dependent has been given a reference for this wish.
-    pub fn tie(&mut self, dependent: usize, wish: &Wish) {
-        let is_plain = wish.delay == Delay::Zero && wish.apply_number.is_none() && !wish.by_rule;
-        let is_direct = is_plain && wish.place == Place::Home && wish.owners.len() == 1;
-        let link = if is_direct && self.an_owner_binds(wish) {
-            Link::Direct
-        } else {
-            self.doubt(wish);
-            let is_calm = !wish.owners.iter().any(|owner| self.orphaned_lately.contains(owner));
-            if self.an_owner_binds(wish) && is_calm {
-                self.bound.insert(wish.clone(), Bound::Surely);
-            } else if !self.an_owner_holds(wish) {
-                self.bound.insert(wish.clone(), Bound::No);
-            }
-            Link::Anchored
-        };
-        self.dependents.entry(dependent).or_default().tie = Some((wish.clone(), link));
-    }
-
-    pub fn untie(&mut self, dependent: usize) {
-        self.dependents.entry(dependent).or_default().tie = None;
-    }
-
-    pub fn forget(&mut self, dependent: usize) {
-        self.dependents.remove(&dependent);
-    }
-
-    /// A write that came to nothing may still have sent the wish's Anchor back to Waiting.
-    pub fn doubt(&mut self, wish: &Wish) {
-        let bound = self.bound.entry(wish.clone()).or_default();
-        if *bound == Bound::Surely {
-            *bound = Bound::Perhaps;
+    /// A write that came to nothing may still have made the wish's Anchor, or sent it back to Waiting.
+    pub fn attempt(&mut self, wish: &Wish) {
+        self.all_anchors().filter(|it| it.wish == *wish).for_each(Anchor::doubt);
+        if !self.unreferenced.iter().any(|it| it.wish == *wish) {
+            self.unreferenced.push(Anchor::new(wish));
         }
     }
 
-    /// The wish's Anchor was deleted with `--cascade=orphan`.
-    pub fn free(&mut self, wish: &Wish) {
-        self.bound.insert(wish.clone(), Bound::No);
+    /// This number was applied. If it is below an owner's `prune-below`, that is a rollback.
+    pub fn apply(&mut self, wish: &Wish, number: u32, certainty: Certainty) {
+        for key in &wish.owners {
+            let Some(owner) = self.owners.get(key).filter(|it| number < it.prunes_below()) else { continue };
+            let is_its = |anchor: &&mut Anchor| anchor.wish.owners.contains(key);
+            self.anchors.values_mut().filter(is_its).for_each(|it| it.roll_back(owner, certainty));
+            self.unreferenced.iter_mut().filter(is_its).for_each(|it| it.roll_back(owner, Perhaps));
+        }
+    }
+
+    pub fn set_prune_below(&mut self, owner: usize, below: u32, is_seen: bool) {
+        let owner = self.owners.get_mut(&owner).unwrap();
+        if is_seen {
+            let counts = below > owner.prune_below && self.policy != Policy::Audit;
+            owner.seen_raised_to = if counts { below } else { owner.prunes_below().min(below) };
+        }
+        owner.prune_below = below;
+    }
+
+    /// The owner or Anchor with this UID was deleted with `--cascade=orphan`.
+    pub fn free(&mut self, uid: &str) {
+        self.anchors.remove(uid);
         for dependent in self.dependents.values_mut() {
-            dependent.tie.take_if(|(tied, link)| tied == wish && *link == Link::Anchored);
+            dependent.version.reference.take_if(|reference| reference.uid == uid);
         }
     }
 
-    pub fn delete_owner(&mut self, owner: usize, orphans: bool) {
+    pub fn delete_owner(&mut self, number: usize, orphans: bool) {
         if orphans {
-            self.orphaned_lately.insert(owner);
-            for (_, bound) in self.bound.iter_mut().filter(|(wish, _)| wish.owners.contains(&owner)) {
-                *bound = Bound::No;
-            }
-            for dependent in self.dependents.values_mut() {
-                dependent.tie.take_if(|(wish, link)| wish.owners == [owner] && *link == Link::Direct);
-            }
+            self.orphaned_lately.insert(number);
+            self.all_anchors().filter(|it| it.wish.owners.contains(&number)).for_each(|it| it.bound = No);
+            self.free(&self.owners[&number].uid.clone());
         }
-        match self.owners.get_mut(&owner) {
+        match self.owners.get_mut(&number) {
             Some(owner) if owner.lingers => owner.terminating = true,
-            _ => self.remove_owner(owner),
+            _ => drop(self.owners.remove(&number)),
         }
     }
 
-    pub fn remove_owner(&mut self, owner: usize) {
-        self.owners.remove(&owner);
-        for (wish, link) in self.dependents.values_mut().filter_map(|dependent| dependent.tie.as_mut()) {
-            if wish.owners == [owner] && *link == Link::Direct {
-                *link = Link::Cut;
+    /// Owners that went meanwhile, or are terminating, may have had an orphaning delete.
+    pub fn end_outage(&mut self) {
+        self.service = Service::Full;
+        let owners = self.owners.clone();
+        for anchor in self.all_anchors() {
+            if anchor.can_bind(&owners, Perhaps) {
+                anchor.doubt();
+            } else {
+                anchor.bound = No;
             }
         }
-    }
-
-    /// Things have settled, the dependent is there, and no delete of it can be on its way.
-    pub fn survive(&mut self, dependent: usize) {
-        let anchored = self.wish(dependent).filter(|_| self.is_anchored(dependent));
-        if let Some(wish) = anchored.filter(|wish| self.an_owner_binds(wish)).cloned() {
-            self.bound.insert(wish, Bound::Surely);
-        }
-        self.dependents.entry(dependent).or_default().may_go = false;
     }
 }

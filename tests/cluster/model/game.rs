@@ -3,142 +3,199 @@
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::Mutex;
 use std::thread;
+use std::time::{Duration, Instant};
 
 use fastrand::Rng;
 
-use super::expected::Policy;
-use super::manifest::{MONTH_IN_SECONDS, policy_text};
-use super::operation::{Cascade, OWNERS, OnOwner, Operation};
+use super::audit_log::AuditLog;
+use super::expected::Service;
+use super::installation::{Installation, Outage};
+use super::manifest::MONTH_IN_SECONDS;
+use super::operation::{Cascade, OWNERS, OnOwner, Operation, TASTES};
+use super::settle::Pending;
+use super::tally::{OPERATIONS, Tally};
+use super::wish::Policy;
 use super::world::World;
 use crate::support::*;
 
 /// A longer game has more worlds, since a restart or a reload costs as much for few as for many.
-const OPERATIONS_PER_WORLD: u64 = 50;
-const MOST_WORLDS: u64 = 100;
-const WORLDS_AT_ONCE: usize = 20;
+const OPERATIONS_PER_WORLD: u64 = 110;
+const MOST_WORLDS: u64 = 40;
+const WORLDS_AT_ONCE: usize = 12;
 /// The longer a burst, the more of its dependents were due at some moment, and so cannot be judged.
 const LONGEST_BURST: usize = 16;
+/// After each refusal the collector waits twice as long, up to 1,000 s. Past this it is restarted instead.
+const PATIENCE_WITH_COLLECTOR: Duration = Duration::from_secs(10);
 
-#[derive(Debug, Default)]
-pub struct Tally {
-    /// On owners, dependents, Anchors and namespaces.
-    pub operations: u64,
-    pub restarts: u64,
-    pub policy_changes: u64,
-    /// Dependents that went, as they might.
-    pub collected: u64,
-    /// How often a dependent was found still there when things had settled.
-    pub survivals: u64,
+#[derive(Debug, Clone, Copy)]
+enum Round {
+    Calm,
+    Restart(&'static [&'static str]),
+    Outage(Outage),
 }
 
+/// Dealt in turn, so that the shortest game has each.
+const ROUNDS: [Round; 11] = [
+    Round::Calm,
+    Round::Calm,
+    Round::Calm,
+    Round::Calm,
+    Round::Calm,
+    Round::Restart(&[REPLICAS[0]]),
+    Round::Restart(&[REPLICAS[1]]),
+    Round::Restart(&REPLICAS),
+    Round::Outage(Outage::Uninstalled),
+    Round::Outage(Outage::ConfigurationsDeleted),
+    Round::Outage(Outage::FailingOpen),
+];
+
 struct Game<'a> {
-    replicas: &'a Replicas<'a>,
+    installation: &'a Installation<'a>,
     seed: u64,
     worlds: Vec<World<'a>>,
     policy: Option<Policy>,
     tally: Tally,
 }
 
-pub fn play<'a>(replicas: &'a Replicas<'a>, seed: u64, length: u64) -> Tally {
+pub fn play<'a>(
+    installation: &'a Installation<'a>,
+    audit_log: &'a AuditLog,
+    seed: u64,
+    length: u64,
+) -> Tally {
     let mut rng = Rng::with_seed(seed);
-    let other = replicas.sandbox.namespace("game");
-    let world = |number| {
-        let ns = other.within(&format!("{}-world-{number}", other.namespace));
-        ns.create(&ns.namespace_object());
-        World::new(ns, &other.namespace, rng.fork())
+    let ns = installation.sandbox.namespace("game");
+    let world = |number: u64| {
+        let ns = ns.within(&format!("{}-world-{number}", ns.namespace));
+        World::new(ns, audit_log, TASTES[number as usize % TASTES.len()], rng.fork())
     };
     let worlds = (0..length.div_ceil(OPERATIONS_PER_WORLD).min(MOST_WORLDS)).map(world).collect();
-    let mut game = Game { replicas, seed, worlds, policy: None, tally: Tally::default() };
+    let mut game = Game { installation, seed, worlds, policy: None, tally: Tally::default() };
 
     game.set_policy(Policy::Enforced);
-    while game.sum(|tally| tally.operations) < length {
-        game.round(&mut rng);
+    game.on_each_owner(&[OnOwner::Create { lingers: false }]);
+    game.round(Round::Calm, &mut rng);
+    let (mut deck, mut dealt) = (ROUNDS, 0);
+    while dealt < ROUNDS.len() || game.total().of(OPERATIONS) < length {
+        if dealt % ROUNDS.len() == 0 {
+            rng.shuffle(&mut deck);
+        }
         let changed = [Policy::RuleNarrowed, Policy::RuleRemoved, Policy::Audit];
-        game.set_policy(changed.get(rng.usize(..8)).copied().unwrap_or(Policy::Enforced));
+        game.set_policy(changed.get(rng.usize(..9)).copied().unwrap_or(Policy::Enforced));
+        game.round(deck[dealt % ROUNDS.len()], &mut rng);
+        dealt += 1;
     }
     game.finish();
-    Tally {
-        operations: game.sum(|tally| tally.operations),
-        collected: game.sum(|tally| tally.collected),
-        survivals: game.sum(|tally| tally.survivals),
-        ..game.tally
-    }
+    game.total()
 }
 
 impl Game<'_> {
-    fn sum(&self, count: impl Fn(&Tally) -> u64) -> u64 {
-        self.worlds.iter().map(|world| count(&world.tally)).sum()
+    fn total(&self) -> Tally {
+        let mut total = Tally::default();
+        self.worlds.iter().map(|world| &world.tally).chain([&self.tally]).for_each(|it| total.add(it));
+        total
     }
 
-    fn round(&mut self, rng: &mut Rng) {
-        let victims = [&REPLICAS[..0], &REPLICAS[..1], &REPLICAS[1..], &REPLICAS][rng.usize(..4)];
-        let (replicas, is_killed) = (self.replicas, rng.bool());
-        let news =
-            format!("--- a round, restarting {victims:?} by {}", if is_killed { "KILL" } else { "TERM" });
-        self.tally.restarts += victims.len() as u64;
-        thread::scope(|scope| {
-            for name in victims {
-                scope.spawn(move || {
-                    if is_killed {
-                        replicas.sandbox.kill(name)
-                    } else {
-                        replicas.stop(name)
-                    }
-                    replicas.start(name);
-                });
-            }
-            self.in_each_world(|world| {
-                world.note(&news);
-                for _ in 0..world.rng.usize(1..=LONGEST_BURST) {
-                    while let operation = Operation::draw(&mut world.rng)
-                        && world.play(&operation).is_none()
-                    {}
+    fn round(&mut self, round: Round, rng: &mut Rng) {
+        let installation = self.installation;
+        self.tally.count(&format!("rounds: {round:?}"));
+        self.tell(&format!("{round:?}"), |_| ());
+        match round {
+            Round::Calm => self.burst(),
+            Round::Restart(victims) => thread::scope(|scope| {
+                for name in victims {
+                    let is_killed = rng.bool();
+                    scope.spawn(move || installation.restart(name, is_killed));
                 }
-            });
-        });
+                self.burst();
+            }),
+            Round::Outage(outage) => {
+                let service = if outage == Outage::ConfigurationsDeleted {
+                    Service::OnlyLastCheck
+                } else {
+                    Service::None
+                };
+                installation.during(outage, self.policy.unwrap(), || {
+                    self.tell("ownerstamp is away", |world| world.expected.service = service);
+                    self.burst();
+                });
+                self.tell("ownerstamp is back", |world| world.expected.end_outage());
+            }
+        }
         self.settle();
     }
 
-    fn settle(&mut self) {
-        let sandbox = self.replicas.sandbox;
-        sandbox.await_collection_of(config_map(""), config_map("missing"));
-        sandbox.await_collection_of(object("example.com/v1", "ClusterWidget", ""), cluster_role("missing"));
-        self.in_each_world(|world| world.settle());
+    fn burst(&mut self) {
+        self.in_each_world(|world| {
+            for _ in 0..world.rng.usize(1..=LONGEST_BURST) {
+                while let operation = world.taste.draw(&mut world.rng)
+                    && world.play(&operation).is_none()
+                {}
+            }
+        });
     }
 
-    fn set_policy(&mut self, policy: Policy) {
-        if self.policy.replace(policy) == Some(policy) {
-            return;
-        }
-        let replicas = self.replicas;
-        let reloads = |name| replicas.metric(name, r#"ownerstamp_policy_reloads_total{result="ok""#);
-        let before = REPLICAS.map(reloads);
-        // The comment makes the file differ from the last game's.
-        let comment = &self.worlds[0].ns.namespace;
-        replicas.sandbox.write_policy(&format!("{}\n# {comment}\n", policy_text(policy)));
-        for (name, before) in REPLICAS.into_iter().zip(before) {
-            eventually("the policy to be reloaded", || reloads(name) > before);
-            eventually("its rules to be written", || replicas.metric(name, "ownerstamp_registered") == 1.0);
-        }
-        let probe = config_map("probe").with_label("tied", "by-rule").with(json!({"data": {"owner": "o"}}));
-        eventually_eq("the policy to be registered", policy == Policy::Enforced, || {
-            !replicas.sandbox.admin().dry_run().create(&probe).owners().is_empty()
-        });
-        self.tally.policy_changes += 1;
+    fn tell(&mut self, news: &str, change: impl Fn(&mut World)) {
         for world in &mut self.worlds {
-            world.note(&format!("--- policy {policy:?}"));
-            world.expected.policy = policy;
+            world.note(&format!("--- {news}"));
+            change(world);
             world.expected.conclude();
         }
     }
 
-    /// Binds every Anchor, then removes every owner. Only what has a month to wait may be left.
+    fn await_collector(&self) {
+        let sandbox = self.installation.sandbox;
+        sandbox.await_collection_of(config_map(""), config_map("missing"));
+        sandbox.await_collection_of(object("example.com/v1", "ClusterWidget", ""), cluster_role("missing"));
+    }
+
+    fn settle(&mut self) {
+        self.await_collector();
+        let installation = self.installation;
+
+        let restarted = Mutex::new(false);
+        let start = Instant::now();
+        self.in_each_world(|world| {
+            eventually_eq("its dependents to go, or to come to rest", Ok(()), || {
+                let settled = world.try_to_settle(&installation.registration());
+                if matches!(settled, Err(Pending::Collector(_))) && start.elapsed() > PATIENCE_WITH_COLLECTOR
+                {
+                    let mut restarted = restarted.lock().unwrap();
+                    if !std::mem::replace(&mut *restarted, true) {
+                        installation.restart_collector();
+                    }
+                }
+                settled
+            });
+        });
+        if restarted.into_inner().unwrap() {
+            self.tally.count("retried: the collector had backed off, and was restarted");
+            self.await_collector();
+        }
+    }
+
+    fn set_policy(&mut self, policy: Policy) {
+        if self.policy.replace(policy) != Some(policy) {
+            self.installation.set_policy(policy, &self.worlds[0].ns.namespace);
+            self.tally.count("policy changes");
+            self.tell(&format!("policy {policy:?}"), |world| world.expected.policy = policy);
+        }
+    }
+
+    /// Binds every Anchor, then removes every owner. Only what has a month to wait may be left, and what
+    /// names an owner that never existed.
     fn finish(&mut self) {
         self.set_policy(Policy::Enforced);
         self.on_each_owner(&[OnOwner::Finish, OnOwner::Create { lingers: false }, OnOwner::Prune(false)]);
-        self.await_anchors("every Anchor to be Bound", |anchor| anchor["status"]["state"] == "Bound");
+        let registration = self.installation.registration();
+        self.await_anchors("every Anchor to be Bound", |spec, status| {
+            let count = |list: &Value| list.as_array().map_or(1, Vec::len);
+            status["state"] == "Bound"
+                && status["installation"] == registration
+                && count(&status["seen"]) == count(&spec["owners"])
+        });
         self.on_each_owner(&[OnOwner::Delete(Cascade::Background), OnOwner::Finish]);
-        self.await_anchors("the Anchors to go", |anchor| anchor["spec"]["delaySeconds"] == MONTH_IN_SECONDS);
+        self.await_anchors("the Anchors to go", |spec, _| spec["delaySeconds"] == MONTH_IN_SECONDS);
     }
 
     fn on_each_owner(&mut self, operations: &[OnOwner]) {
@@ -153,14 +210,20 @@ impl Game<'_> {
         self.settle();
     }
 
-    fn await_anchors(&self, what: &str, is_right: impl Fn(&Value) -> bool) {
-        let admin = self.replicas.sandbox.admin().within("");
-        let is_ours = |anchor: &Value| {
-            self.worlds.iter().any(|world| anchor["spec"]["owners"][0]["namespace"] == world.ns.namespace)
+    fn await_anchors(&self, what: &str, is_right: impl Fn(&Value, &Value) -> bool) {
+        let admin = self.installation.sandbox.admin().within("");
+        let has_existed = |owner: &Value| {
+            self.worlds.iter().any(|World { ns, .. }| {
+                (owner["namespace"] == ns.namespace && owner["name"] != "misspelt")
+                    || owner["name"] == format!("{}-owning", ns.namespace)
+            })
         };
         eventually_eq(&format!("{what}, under seed {}", self.seed), None::<Value>, || {
             let anchors = ["Anchor", "ClusterAnchor"].map(|kind| admin.list("ownerstamp.io/v1alpha1", kind));
-            anchors.concat().into_iter().find(|anchor| is_ours(anchor) && !is_right(anchor))
+            anchors.concat().into_iter().find(|anchor| {
+                anchor["spec"]["owners"].as_array().unwrap().iter().all(has_existed)
+                    && !is_right(&anchor["spec"], &anchor["status"])
+            })
         });
     }
 

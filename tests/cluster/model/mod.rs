@@ -1,23 +1,39 @@
-//! Random operations on a real control plane with two replicas, judged by an independent model:
-//! nothing goes unless the model says that it may, and all that it says must go does.
+//! Random operations on a real control plane with two replicas, judged by an independent model: an object
+//! is tied exactly when the model says so, nothing goes unless the model says that it may, and all that it
+//! says must go does.
 //!
-//! A game is rounds. In each, many worlds play a burst of operations at once while replicas are
-//! killed and restarted; then things settle and are judged. A seed fixes what is drawn, but not who
+//! A game is rounds. In each, many worlds play a burst of operations at once while replicas restart, or
+//! while ownerstamp is away; then things settle and are judged. A seed fixes what is drawn, but not who
 //! wins a race, so a failure prints the history of its world.
 //!
 //! | variable | default | |
 //! |---|---|---|
-//! | `OWNERSTAMP_MODEL_SEEDS` | `1,2,3` | a game for each |
-//! | `OWNERSTAMP_MODEL_OPERATIONS` | `1000` | the least number of operations in a game |
+//! | `OWNERSTAMP_MODEL_SEEDS` | `1` | a game for each |
+//! | `OWNERSTAMP_MODEL_OPERATIONS` | `2000` | the least number of operations in a game |
+//! | `OWNERSTAMP_MODEL_LAST_CHECK` | `1` | with `0` every delete passes it, and the test has to fail |
 
+mod anchor;
+mod audit_log;
+mod dependents;
 mod expected;
 mod game;
+mod history;
+mod installation;
+mod later_webhook;
 mod manifest;
 mod operation;
+mod owners;
 mod settle;
+mod stamping;
+mod tally;
+mod verdict;
+mod wish;
 mod world;
 
 use std::env;
+
+use audit_log::AuditLog;
+use installation::Installation;
 
 use crate::support::*;
 
@@ -31,15 +47,20 @@ fn numbers(variable: &str, default: &str) -> Vec<u64> {
 
 #[test]
 fn only_what_may_go_goes_and_all_that_must_go_does() {
-    let seeds = numbers("OWNERSTAMP_MODEL_SEEDS", "1,2,3");
-    let length = numbers("OWNERSTAMP_MODEL_OPERATIONS", "1000")[0];
-    let sandbox = Sandbox::private().helm_flags(&["--set=drainSeconds=1"]).start();
-    let replicas = sandbox.replicas();
+    let seeds = numbers("OWNERSTAMP_MODEL_SEEDS", "1");
+    let length = numbers("OWNERSTAMP_MODEL_OPERATIONS", "2000")[0];
+    let has_last_check = numbers("OWNERSTAMP_MODEL_LAST_CHECK", "1") != [0];
+    let audit_log = AuditLog::new();
+    let sandbox =
+        Sandbox::private().helm_flags(&[installation::HELM_FLAG]).apiserver_flags(&audit_log.flags()).start();
+    let installation = Installation::new(sandbox.replicas(), has_last_check);
     sandbox.await_collector();
+    later_webhook::install(&sandbox);
 
     for seed in seeds {
-        let tally = game::play(&replicas, seed, length);
-        println!("seed {seed}: {tally:?}");
-        assert!(tally.collected > 0 && tally.survivals > 0, "seed {seed} showed nothing; play a longer game");
+        let tally = game::play(&installation, &audit_log, seed, length);
+        println!("seed {seed}:\n{tally}");
+        let is_telling = tally.of(tally::COLLECTED) > 0 && tally.of(tally::SURVIVALS) > 0;
+        assert!(is_telling, "seed {seed} showed nothing; play a longer game");
     }
 }

@@ -1,0 +1,36 @@
+//! What a game did, and what it had to excuse or retry.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+/// On owners, dependents, Deployments, Anchors and namespaces.
+pub const OPERATIONS: &str = "operations";
+/// Dependents that went, as they might.
+pub const COLLECTED: &str = "collected";
+/// How often a dependent that had to stay was still there when things had settled.
+pub const SURVIVALS: &str = "survivals";
+
+#[derive(Default)]
+pub struct Tally(BTreeMap<String, u64>);
+
+impl Tally {
+    pub fn count(&mut self, what: &str) {
+        *self.0.entry(what.into()).or_default() += 1;
+    }
+
+    pub fn of(&self, what: &str) -> u64 {
+        self.0.get(what).copied().unwrap_or(0)
+    }
+
+    pub fn add(&mut self, other: &Tally) {
+        for (what, count) in &other.0 {
+            *self.0.entry(what.clone()).or_default() += count;
+        }
+    }
+}
+
+impl fmt::Display for Tally {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        self.0.iter().try_for_each(|(what, count)| writeln!(out, "{count:8}  {what}"))
+    }
+}
