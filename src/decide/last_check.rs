@@ -81,7 +81,8 @@ pub fn last_check(
     if let Some(Err(cause)) = &facts.namespace {
         return Ok(kept(Reason::KeptUnverified, cause).into());
     }
-    if let Some(why) = pause(context.namespace_labels, policy) {
+    let excluded = scope::excluded(request, settings).map(|_| "the namespace is excluded");
+    if let Some(why) = excluded.or(pause(context.namespace_labels, policy)) {
         return Ok(kept(Reason::KeptByPolicy, why).into());
     }
     let id = OwnerId::new(request.kind, request.namespace, object.name());

@@ -90,6 +90,7 @@ pub(super) fn stamp(
             record.set_references(context, &ours);
         }
     }
+    record.set_object(context);
     references::take_over(context, record, &ours, &mut decision.edits);
     if let Some(owner) = desire.owner().filter(|_| !ours.is_empty()) {
         prune::note_rollback(context, owner, decision)?;

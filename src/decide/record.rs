@@ -41,6 +41,9 @@ pub struct Record {
     /// A digest of the pod template at that withdrawal.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub template: Option<String>,
+    /// Which object the references were made for, if it has no `managedFields` to tell it from a copy.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub object: Option<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -65,6 +68,10 @@ impl Basis {
     }
 }
 
+fn path(object: &Object) -> String {
+    format!("{}/{}", object.meta.namespace.as_deref().unwrap_or_default(), object.name())
+}
+
 fn is_zero(number: &u64) -> bool {
     *number == 0
 }
@@ -82,6 +89,7 @@ impl Default for Record {
             serial: 0,
             withdrawn: false,
             template: None,
+            object: None,
         }
     }
 }
@@ -119,7 +127,24 @@ impl Record {
             true => self.anchors.contains(&reference.name),
             false => self.uids.contains(&reference.uid),
         };
-        is_listed && object.senders_of(reference).next().is_none()
+        is_listed
+            && object.senders_of(reference).next().is_none()
+            && (object.tracks_its_writers() || self.names(object))
+    }
+
+    fn names(&self, object: &Object) -> bool {
+        self.object.as_deref().is_some_and(|it| Some(it) == object.meta.uid.as_deref() || it == path(object))
+    }
+
+    /// The API server records no writer on an object whose `managedFields` are empty. A new one has no UID yet.
+    pub(super) fn set_object(&mut self, context: &Context) {
+        let object = context.new.object;
+        let uid = context.request.old().and_then(|old| old.meta.uid.as_deref());
+        if (self.uids.is_empty() && self.anchors.is_empty()) || object.tracks_its_writers() {
+            self.object = None;
+        } else if !self.names(object) {
+            self.object = Some(uid.map_or_else(|| path(object), String::from));
+        }
     }
 
     /// `is_mended` is a change too, which may show nowhere else but in `managedFields`.

@@ -108,6 +108,13 @@ impl Object<'_> {
         })
     }
 
+    /// For a manifest, whose writer the API server would record before any webhook sees it.
+    pub fn assume_a_writer(&mut self) {
+        if !self.tracks_its_writers() {
+            self.meta.managed_fields = Some(vec![ManagedFields::default()]);
+        }
+    }
+
     pub fn tracks_its_writers(&self) -> bool {
         self.managers().next().is_some()
     }

@@ -46,11 +46,12 @@ impl Explainer<'_> {
         let group = split_api_version(&manifest.api_version).0;
         let kind = self.learned.catalog.get(group, &manifest.kind).context("its kind is unknown")?;
         self.learned.check_spelling(kind)?;
-        let written = Object::parse(&manifest.json).map_err(|_| {
+        let mut written = Object::parse(&manifest.json).map_err(|_| {
             anyhow::anyhow!(
                 "its metadata has a list or a field of the wrong type; check ownerReferences and finalizers"
             )
         })?;
+        written.assume_a_writer();
         let namespace = self.namespace_of(kind, &written)?;
         self.check_limit(kind, &written)?;
 

@@ -132,3 +132,25 @@ fn a_copy_that_it_saw_goes_with_the_same_owner() {
     ns.delete(&owner);
     copies.iter().for_each(|copy| ns.assert_goes(copy));
 }
+
+#[test]
+fn an_export_that_is_written_unseen_over_an_object_without_managed_fields_stays() {
+    let sandbox = Sandbox::exclusive("{}");
+    let [ns, other] = ["untracked", "untracked"].map(|name| sandbox.namespace(name));
+    let owner = ns.create(&service("app"));
+    let [twin, empty] = [&ns, &other].map(|ns| ns.create(&config_map("empty").with(json!({"data": null}))));
+    let twin = ns.patch(&twin, &json!({}).delete_with("svc/app").delay("0s"));
+    assert_eq!(twin["metadata"]["managedFields"], Value::Null);
+
+    sandbox.stop_server();
+    let [labels, annotations, references] =
+        ["labels", "annotations", "ownerReferences"].map(|key| &twin["metadata"][key]);
+    let export = json!({"labels": labels, "annotations": annotations, "ownerReferences": references});
+    let copy = other.patch(&empty, &json!({"metadata": export}));
+    sandbox.start_server();
+
+    assert!(other.await_event(&copy, "Kept").ends_with("[kept-copy]"));
+    ns.delete(&owner);
+    ns.assert_goes(&twin);
+    other.assert_alive(&[&copy]);
+}
