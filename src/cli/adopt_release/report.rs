@@ -147,7 +147,9 @@ impl<'a> Report<'a> {
         }
         if self.unanswered > 0 {
             let objects = counted(self.unanswered, "object");
-            writeln!(out, "{NO_WEBHOOK} for {objects}: ownerstamp is not installed, or not ready")?;
+            let is_needed = matches!(self.job.verb, Verb::Adopt { .. });
+            let comfort = if is_needed { "" } else { "; release works without it" };
+            writeln!(out, "{NO_WEBHOOK} for {objects}: ownerstamp is not installed, or not ready{comfort}")?;
         }
 
         let changed = self.results.remove(self.job.done()).unwrap_or(0);

@@ -48,7 +48,7 @@ impl Check {
             Self::UnwantedReference => {
                 ("unwanted-reference", "Objects with an ownerReference of ours that nothing calls for")
             }
-            Self::Held => ("held", "Objects that are due but kept"),
+            Self::Held => ("held", "Objects whose deletion is held back"),
             Self::UnresolvedDeclaration => ("unresolved-declaration", "Declarations without a reference"),
             Self::Unstamped => ("unstamped", "Objects without stamps"),
             Self::WaitingAnchor => ("waiting-anchor", "Anchors that have long been Waiting"),

@@ -173,6 +173,8 @@ impl<'a> Scene<'a> {
         suspects.extend(routes::find(self, &graph, notes.routes).await?);
         suspects.extend(anchors::find(self, &graph, notes.anchors).await?);
         suspects.extend(leftovers::find(self, &graph, notes.leftovers, &mut gaps).await?);
+        // What an opt-out holds back goes when that ends, so it is shown all the same.
+        suspects.retain(|it| notes.in_scope[it.object] || it.check == Check::Held);
         let mut findings = self.unchanged(&graph, suspects).await?;
         findings.extend(stamps::find(self, &graph, notes.stamps));
 
@@ -210,8 +212,8 @@ impl<'a> Scene<'a> {
             }
             notes.stamps.note(self, index, node, object, &adoption);
         }
+        notes.anchors.note(index, node, object);
         if is_in_scope {
-            notes.anchors.note(index, node, object);
             notes.leftovers.note(index, node, object);
             notes.routes.extend(routes::Route::of(index, node, object));
         }

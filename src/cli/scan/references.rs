@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde_json::json;
 
-use super::{Check, Finding, Scene, stamps};
+use super::{Check, Finding, Scene};
 use crate::{
     inventory::{Failure, Graph, Index, Node, Observation},
     kinds::{Catalog, split_api_version},
@@ -37,7 +37,8 @@ pub(super) async fn find(
     let missing = |index| {
         doubts(index).filter_map(|it| if let Some(Doubt::Missing(id)) = it { Some(id) } else { None })
     };
-    let is_doubted = |index: &Index| in_scope[*index] && doubts(*index).any(|doubt| doubt.is_some());
+    let is_wanted = |index: Index| in_scope[index] || (graph[index].is_tied && !graph[index].is_terminating);
+    let is_doubted = |index: &Index| is_wanted(*index) && doubts(*index).any(|doubt| doubt.is_some());
     let doubted: Vec<_> = (0..graph.nodes.len()).filter(is_doubted).collect();
     if doubted.is_empty() {
         return Ok(Vec::new());
@@ -65,7 +66,7 @@ pub(super) async fn find(
                     if is_stale || serves(&later.catalog) != serves(&scene.survey.catalog) {
                         return None;
                     }
-                    format!("it can never go with {owner} ({}): {cause}", reference.api_version)
+                    format!("it cannot go with {owner} ({}): {cause}", reference.api_version)
                 }
             });
             let path = format!("/metadata/ownerReferences/{place}");
@@ -74,20 +75,27 @@ pub(super) async fn find(
                 json!({"op": "remove", "path": path}),
             ]);
         }
+        let release =
+            || scene.shell.ownerstamp(&["release", "--apply", &node.short()], node.namespace.as_deref());
         let is_refused = node.is_tied
             && removals.len() == node.references.len()
             && missing(index).count() == removals.len();
         if is_refused {
             let reason = format!(
-                "{} is gone, but the last check keeps it; its Kept Event says why",
+                "{} is gone, and its delete is refused; it goes once ownerstamp answers, unless a Kept Event says why not",
                 OwnerId::list(&Vec::from_iter(missing(index)))
             );
-            return Some(Check::Held.finds(index, reason, stamps::adopt(scene, node)));
+            return Some(Check::Held.finds(index, reason, release()));
         }
         let patch = json!(removals.into_iter().rev().flatten().collect::<Vec<_>>()).to_string();
-        let cure = scene
-            .shell
-            .kubectl(&["patch", &node.short(), "--type", "json", "-p", &patch], node.namespace.as_deref());
+        // The webhook puts back a reference of ours that a patch takes off.
+        let cure = match node.is_tied && node.references.len() == 1 {
+            true => release(),
+            false => scene.shell.kubectl(
+                &["patch", &node.short(), "--type", "json", "-p", &patch],
+                node.namespace.as_deref(),
+            ),
+        };
         (!reasons.is_empty()).then(|| Check::BrokenReference.finds(index, reasons.join("; "), cure))
     };
     let findings: Vec<_> = doubted.into_iter().filter_map(finding).collect();

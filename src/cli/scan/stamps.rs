@@ -90,7 +90,7 @@ fn unresolved(scene: &Scene, node: &Node, object: &Object, decision: &Decision) 
     Some((note.to_string(), !names_no_kind && note.message.ends_with("ownerstamp adopt")))
 }
 
-pub(super) fn adopt(scene: &Scene, node: &Node) -> String {
+fn adopt(scene: &Scene, node: &Node) -> String {
     scene.shell.ownerstamp(&["adopt", "--apply", &node.short()], node.namespace.as_deref())
 }
 
