@@ -92,5 +92,6 @@ metadata:
   name: {{ $name }}
   {{- merge (dict "annotations" (include "ownerstamp.caInjection" . | fromYaml)) $metadata | toYaml | nindent 2 }}
 webhooks:
-  {{- /* The whole cluster shares the garbage collector's 20 workers, and each waits out this timeout. */}}
-  {{- include "ownerstamp.webhook" (list . "last-check" "Fail" 2 "/last-check") | nindent 2 }}
+  {{- /* The whole cluster shares the garbage collector's 20 workers, and each waits out this timeout. A Deployment's
+  cleanup queues behind them twice: for its ReplicaSets, then for their pods. */}}
+  {{- include "ownerstamp.webhook" (list . "last-check" "Fail" 1 "/last-check") | nindent 2 }}
