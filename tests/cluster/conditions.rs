@@ -29,9 +29,8 @@ fn pick<T: Clone>(rng: &mut Rng, choices: &[T]) -> T {
 }
 
 fn some_of(rng: &mut Rng, choices: &[(&str, &[&str])]) -> Value {
-    let chosen =
-        choices.iter().filter_map(|(key, values)| (rng.u8(..4) == 0).then(|| (*key, pick(rng, values))));
-    chosen.collect()
+    let drawn = choices.iter().map(|(key, values)| (rng.u8(..4) == 0, (*key, pick(rng, values))));
+    drawn.filter(|(is_chosen, _)| *is_chosen).map(|(_, entry)| entry).collect()
 }
 
 fn metadata(rng: &mut Rng) -> Value {

@@ -62,6 +62,39 @@ fn changes_while_its_configurations_are_deleted_count() {
 }
 
 #[test]
+fn changes_by_a_later_webhook_count() {
+    let sandbox = setup().start();
+    sandbox.await_collector();
+    later_webhook::install(&sandbox);
+    let fleet = Fleet::new(&sandbox);
+    let twins = fleet.dependents();
+    let change = |change: Value| {
+        let patch = later_webhook::asking_for(&json!({"metadata": change}), json!({}));
+        Vec::from_iter(fleet.dependents().iter().map(|it| fleet.ns.patch(it, &patch)))
+    };
+    let kept = withdrawals().map(change).concat();
+    fleet.delete_owners();
+
+    fleet.assert_collected(&twins);
+    fleet.assert_kept(&kept, "kept-unwanted");
+}
+
+#[test]
+fn a_direct_reference_deletes_nothing_once_its_namespace_is_excluded() {
+    let sandbox = setup().start();
+    sandbox.await_collector();
+    let [excluded, twin] = [(); 2].map(|()| Fleet::new(&sandbox));
+    let (direct, twins) = (excluded.dependents().swap_remove(0), twin.dependents());
+    sandbox.install(&["--set", &format!("excludedNamespaces={{{}}}", excluded.ns.namespace)]);
+    twin.await_bound();
+    excluded.delete_owners();
+    twin.delete_owners();
+
+    twin.assert_collected(&twins);
+    excluded.assert_kept(&[direct], "kept-by-policy");
+}
+
+#[test]
 fn a_keep_marker_that_is_written_through_the_status_counts() {
     let ns = Sandbox::shared().namespace("by-status");
     let owner = ns.create(&config_map("app"));

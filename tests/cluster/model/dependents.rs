@@ -1,7 +1,6 @@
 //! The operations on dependents.
 
 use super::expected::Dependent;
-use super::later_webhook;
 use super::operation::{How, Later, OnDependent, Verb, place_of};
 use super::stamping::Version;
 use super::tally::COLLECTED;

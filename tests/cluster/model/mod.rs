@@ -19,7 +19,6 @@ mod expected;
 mod game;
 mod history;
 mod installation;
-mod later_webhook;
 mod manifest;
 mod operation;
 mod owners;

@@ -178,5 +178,7 @@ fn an_opt_out_of_the_dependents_namespace_but_not_of_the_owners() {
     other.assert_goes(&twin);
     await_held(&ns, &dependent, "opted out");
     assert!(ns.await_event(&direct, "Kept").ends_with("[kept-by-policy]"));
+    let held = ns.ownerstamp(&["scan", "-o=name"]).success();
+    assert!(held.contains("/direct") && held.contains(ns.anchor_of(&dependent).name()), "{held}");
     ns.assert_stay(&[&dependent, &direct]);
 }

@@ -81,6 +81,7 @@ fn an_opt_out_does_not_make_an_object_go_with_the_first_of_the_pods_that_write_i
     ns.opt_out();
 
     ns.as_pod(&second).patch(&shared, &json!({"spec": {"size": 2}}));
+    ns.label(&ns.namespace_object(), MANAGED, None);
     ns.delete(&first);
 
     ns.assert_goes(&twin);

@@ -9,8 +9,8 @@ use ownerstamp::certs::tls::crypto;
 use rustls::pki_types::{PrivateKeyDer, pem::PemObject};
 use rustls::{ServerConfig, ServerConnection, StreamOwned};
 
+use super::*;
 use crate::common::{https::certificates, pki::Ca};
-use crate::support::*;
 
 /// A label that selects the write, and an annotation that holds the merge patch. Both are consumed.
 const KEY: &str = "example.com/later";
@@ -46,9 +46,9 @@ pub fn install(sandbox: &Sandbox) {
         "clientConfig": {"url": url, "caBundle": to_base64(&ca.pem())},
         "objectSelector": {"matchLabels": {KEY: "true"}},
         "rules": [{
-            "apiGroups": ["", "example.com"],
+            "apiGroups": ["", "example.com", "rbac.authorization.k8s.io"],
             "apiVersions": ["v1"],
-            "resources": ["configmaps", "clusterwidgets"],
+            "resources": ["configmaps", "secrets", "widgets", "clusterroles", "clusterwidgets"],
             "operations": ["CREATE", "UPDATE"],
         }],
     }]})));

@@ -11,6 +11,7 @@ mod cli;
 mod collector;
 mod existing;
 mod kubelet;
+pub mod later_webhook;
 mod manifests;
 mod object;
 mod proxy;
