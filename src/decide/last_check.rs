@@ -41,6 +41,16 @@ pub fn last_check(
     facts: &Facts,
 ) -> Result<Decision, Need> {
     let object = request.object;
+    let is_collector_alone =
+        scope::is_collector(request.user.name) && !scope::is_shared_identity(request.user.name);
+    // An older collector's delete has no resourceVersion as a precondition, and so outlasts a release.
+    if is_collector_alone && object.references().is_empty() {
+        return Ok(kept(
+            Reason::KeptUnverified,
+            "its ownerReference was taken off after the garbage collector read it",
+        )
+        .into());
+    }
     let is_tied_alone =
         !object.references().is_empty() && our_references(object).count() == object.references().len();
     if !matches!(request.operation, Operation::Delete(_))

@@ -75,14 +75,16 @@ pub(super) fn orphans(catalog: &Catalog) -> Condition {
     Condition::all([!Condition::IsCreate, by_options])
 }
 
-/// The garbage collector's delete of an object whose references are all ours. The chart's
-/// `last-check.yaml` says the same for the policy that stands in.
+/// The garbage collector's delete of an object whose references are all ours, or that was freed after the
+/// collector read it. The chart's `last-check.yaml` has the first for the policy that stands in.
 pub(super) fn is_collected() -> Condition {
+    let user = || Request.at(&["userInfo", "username"]);
+    let was_freed = Condition::all([user().is(COLLECTORS[0]), Has(Old.entry(Annotation, names::STAMPED))]);
     Condition::all([
-        Request.at(&["userInfo", "username"]).is_among(COLLECTORS),
+        user().is_among(COLLECTORS),
         // Where all controllers share one identity, this tells the collector from the namespace controller.
         Has(Request.at(&["options", "preconditions"])),
-        Condition::any_reference(Old, Condition::TRUE),
+        Condition::any([Condition::any_reference(Old, Condition::TRUE), was_freed]),
         !Condition::any_reference(Old, !is_ours(Old)),
     ])
 }

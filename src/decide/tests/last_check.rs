@@ -194,6 +194,10 @@ fn nobody_is_refused_but_the_collector_and_nothing_that_would_go_anyway() {
     assert_eq!(world("").collect_as("admin", &kept), Reason::OutOfScope);
     assert_eq!(world("").collect_as(COLLECTORS[1], &kept), Reason::ControlPlane);
 
+    let freed = kept.with(json!({"metadata": {"ownerReferences": null}}));
+    assert_eq!(world("").collect(&freed), Reason::KeptUnverified);
+    assert_eq!(world("").collect_as(COLLECTORS[1], &freed), Reason::OutOfScope);
+
     let mut shared = kept.clone();
     let other = json!({"apiVersion": "v1", "kind": "Other", "name": "o", "uid": "o"});
     shared["metadata"]["ownerReferences"].as_array_mut().unwrap().push(other);

@@ -196,3 +196,24 @@ fn a_keep_marker_counts_that_a_pod_got_while_its_rule_was_away() {
     assert!(ns.await_event(&kept, "Kept").contains(KEEP));
     ns.assert_alive(&[&kept]);
 }
+
+/// The collector's delete is sent here, as that of Kubernetes 1.30 would come just after the release.
+#[test]
+fn an_object_that_is_freed_after_the_collector_has_read_it_stays() {
+    let ns = Sandbox::shared().namespace("freed-late");
+    let collector = ns.within("kube-system").as_account("generic-garbage-collector");
+    let collect = |object: &Value| {
+        let options = json!({"preconditions": {"uid": object.uid()}}).to_string();
+        collector.request("DELETE", &ns.path(object), "application/json", &options)
+    };
+    let [released, marked] =
+        ["released", "marked"].map(|name| ns.create(&secret(name).delete_with("svc/app")));
+    ns.ownerstamp(&["release", "secret/released", "--apply"]).success();
+    ns.annotate(&marked, KEEP, "keep");
+
+    for object in [&released, &marked] {
+        collect(object).denied(&["[kept-unverified]"]);
+    }
+    collect(&ns.create(&secret("never-ours"))).accepted();
+    ns.assert_alive(&[&released, &marked]);
+}
