@@ -1,0 +1,1 @@
+//! Operators' writes, replayed from their sources.

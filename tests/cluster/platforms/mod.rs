@@ -1,0 +1,1 @@
+//! Managed platforms that edit or refuse webhook configurations.

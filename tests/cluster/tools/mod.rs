@@ -1,0 +1,1 @@
+//! Deployment tools, run for real.
