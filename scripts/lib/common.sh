@@ -42,5 +42,16 @@ await() {
   done
 }
 
+# claim_folder FOLDER: makes it, for this user alone. It is deleted later, so it must hold nothing yet.
+claim_folder() {
+  [[ ! -e $1 || (-d $1 && -z $(ls -A "$1")) ]] || die "$1 is not an empty folder"
+  [[ $1 != *[\"\\$'\n']* ]] || die "the folder's path cannot hold a quote, a backslash or a line break"
+  mkdir -p "$1"
+  chmod 700 "$1"
+}
+
+# Nothing in a test cluster goes through a proxy, and nothing may be aimed at the user's own cluster.
+forget_other_clusters() { unset {http,https,all}_proxy {HTTP,HTTPS,ALL}_PROXY "${!HELM_@}"; }
+
 # Prints the folder of Cargo's build products.
 cargo_target() { echo "${CARGO_TARGET_DIR:-$root/target}"; }

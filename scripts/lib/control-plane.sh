@@ -1,8 +1,8 @@
 # shellcheck shell=bash disable=SC2154 # $dir is the sandbox's folder.
-# etcd, kube-apiserver and kube-controller-manager on loopback.
+# etcd, kube-apiserver and kube-controller-manager, for scripts/sandbox and scripts/node.
 #
-# Service addresses are loopback addresses too, so the API server reaches a local process through
-# the chart's own Service. There is no scheduler or kubelet: pods are created but never run.
+# A sandbox runs them on loopback. Its Service addresses are loopback addresses too, so the API server
+# reaches a local process through the chart's own Service. Its pods are created but never run.
 
 # Draws this sandbox's addresses. With a random address and random ports, sandboxes do not meet.
 # The address is among the first of the Service range, which Kubernetes hands out last, and the
@@ -42,6 +42,7 @@ contexts:
 YAML
 }
 
+# create_credentials IP: the API server's certificate is also valid for that address, if it is not empty.
 create_credentials() {
   local pki=$dir/pki token key=(-newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes)
   mkdir "$pki"
@@ -49,7 +50,7 @@ create_credentials() {
     openssl req -x509 "${key[@]}" -days 365 -subj /CN=sandbox -keyout "$pki/ca.key" -out "$pki/ca.crt"
     openssl req "${key[@]}" -subj /CN=kube-apiserver -keyout "$pki/apiserver.key" |
       openssl x509 -req -days 365 -set_serial 1 -CA "$pki/ca.crt" -CAkey "$pki/ca.key" \
-        -extfile <(echo "subjectAltName=IP:$host") -out "$pki/apiserver.crt"
+        -extfile <(echo "subjectAltName=IP:$host${1:+,IP:$1}") -out "$pki/apiserver.crt"
     openssl ecparam -genkey -noout -name prime256v1 -out "$pki/tokens.key"
   } 2>"$dir/openssl.log"
   token=$(openssl rand -hex 16)
@@ -104,7 +105,7 @@ create_control_plane() {
   remember apiserver_flags "${APISERVER_FLAGS:-}"
   remember manager_flags "${MANAGER_FLAGS:-}"
   choose_addresses
-  create_credentials
+  create_credentials ''
   start_etcd
   start_apiserver
   start_manager

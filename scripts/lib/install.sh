@@ -19,13 +19,15 @@ on_path() {
   echo "${prefix#:}"
 }
 
+cache_folder() { realpath -m "${OWNERSTAMP_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/ownerstamp}"; }
+
 # cached NAME INSTALLER: prints the cache's NAME/bin, first running `INSTALLER PREFIX` if it is missing.
 # NAME is a link made last, so an interrupted or concurrent install is never taken for a whole one.
 cached() {
   # The caller may be a command substitution, where a failure would not otherwise stop the install.
   set -e
-  local cache=${OWNERSTAMP_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/ownerstamp}
-  cache=$(realpath -m "$cache")
+  local cache
+  cache=$(cache_folder)
   if [[ ! -d $cache/$1/bin ]]; then
     say "installing $1 into $cache"
     mkdir -p "$cache"
@@ -47,6 +49,17 @@ has_conda() { conda_client >/dev/null; }
 conda_install() {
   "$(conda_client)" create --quiet --yes --override-channels --channel conda-forge --prefix "$@"
 }
+
+# debian_unpack FOLDER PACKAGE...: their files alone, since installing a package starts its service.
+debian_unpack() (
+  need apt-get dpkg-deb
+  mkdir -p "$1"
+  cd "$1" || exit
+  apt-get download -qq -o APT::Sandbox::User="$(id -un)" "${@:2}" || exit
+  for package in ./*.deb; do
+    dpkg-deb --extract "$package" . && rm "$package" || exit
+  done
+)
 
 architecture() {
   case $(uname -sm) in
