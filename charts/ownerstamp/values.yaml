@@ -1,5 +1,7 @@
 # The policy, as a map, or as text with `--set-file policy=FILE`. A change needs no restart.
 policy:
+# Helm tries the policy in a Job first, and stops with the cause if it is bad.
+policyCheck: true
 
 # Kinds that may own objects, beside the built-in ones, as PLURAL or PLURAL.GROUP.
 # The server is allowed to read them.

@@ -1,6 +1,7 @@
 //! The command line: a file or folder per command.
 
 mod adopt_release;
+mod check_policy;
 mod completions;
 mod connection;
 mod explain;
@@ -46,6 +47,9 @@ enum Command {
     Tree(tree::Tree),
     /// Print a shell's completion script
     Completions(completions::Completions),
+    /// Fail if a running server would refuse this policy; for the chart's hook
+    #[command(hide = true)]
+    CheckPolicy(check_policy::CheckPolicy),
 }
 
 /// Runs the command that the process's arguments name.
@@ -59,6 +63,7 @@ pub fn run() -> ExitCode {
         Command::Release(command) => command.run(),
         Command::Tree(command) => command.run(),
         Command::Completions(command) => command.run(),
+        Command::CheckPolicy(command) => command.run(),
     };
     result.unwrap_or_else(|error| {
         if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) {

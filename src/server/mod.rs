@@ -5,7 +5,7 @@ mod body;
 mod connections;
 mod listener;
 pub mod logging;
-mod policy_file;
+pub mod policy_file;
 mod routes;
 
 use std::{future::pending, net::SocketAddr, path::PathBuf, sync::Arc, time::Duration};

@@ -47,7 +47,7 @@ pub async fn follow(
 }
 
 /// An emptied file is more often a failed write than a wish to leave audit mode and drop every rule.
-fn reload(name: &str, text: &[u8]) -> anyhow::Result<Policy> {
+pub fn reload(name: &str, text: &[u8]) -> anyhow::Result<Policy> {
     ensure!(!is_blank(text), "{name}: the file is empty; write {{}} to ask for the default policy");
     Ok(Policy::parse(name, text)?)
 }

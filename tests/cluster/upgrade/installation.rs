@@ -69,12 +69,17 @@ impl Installation {
     /// Changes the chart, and leaves the running server as it is.
     #[track_caller]
     pub fn helm_upgrade(&self, release: Release) {
+        let mut values = yaml(&std::fs::read_to_string(self.sandbox.dir().join("values.yaml")).unwrap());
+        if matches!(release, Release::Old) {
+            // Its schema refuses a value that it does not know.
+            values = values.with(json!({"policyCheck": null}));
+        }
         let mut helm = self.sandbox.command("helm");
         helm.args(["upgrade", "--install", "ownerstamp"]).arg(release.chart());
-        helm.args(["--namespace=ownerstamp", "--create-namespace", "--values=values.yaml"]);
+        helm.args(["--namespace=ownerstamp", "--create-namespace", "--values=-"]);
         helm.args(["--set=drainSeconds=0", "--set=ownerKinds={widgets.example.com}"]);
         helm.arg(format!("--set-file=policy={}", repository(POLICY).display()));
-        run(helm.current_dir(self.sandbox.dir()), "").success();
+        run(helm.current_dir(self.sandbox.dir()), &values.to_string()).success();
     }
 
     /// Stops the other release's server, but only once this one's is ready.
