@@ -1,24 +1,21 @@
 //! Whether this replica can answer correctly, and if not, why.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::collections::BTreeMap;
 
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 use tracing::{info, warn};
 
-/// How long a ready server waits for a probe before it assumes that nothing probes it.
-const PROBE_WAIT: Duration = Duration::from_secs(10);
-
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Part {
     Shutdown,
     Reviewer,
+    Registration,
     Certificate,
 }
 
 pub struct Readiness {
-    obstacles: watch::Sender<BTreeMap<Part, &'static str>>,
-    probed: CancellationToken,
+    obstacles: watch::Sender<BTreeMap<Part, String>>,
     draining: CancellationToken,
 }
 
@@ -26,43 +23,34 @@ impl Default for Readiness {
     fn default() -> Self {
         let obstacles = [(Part::Reviewer, "loading the cluster's kinds"), (Part::Certificate, "starting")];
         Self {
-            obstacles: watch::Sender::new(obstacles.into()),
-            probed: CancellationToken::new(),
+            obstacles: watch::Sender::new(obstacles.map(|(part, cause)| (part, cause.into())).into()),
             draining: CancellationToken::new(),
         }
     }
 }
 
 impl Readiness {
-    pub fn set(&self, part: Part, state: Result<(), &'static str>) {
+    pub fn set(&self, part: Part, state: Result<(), &str>) {
         self.obstacles.send_if_modified(|obstacles| {
             let was_ready = obstacles.is_empty();
             let before = match state {
                 Ok(()) => obstacles.remove(&part),
-                Err(cause) => obstacles.insert(part, cause),
+                Err(cause) => obstacles.insert(part, cause.into()),
             };
+            let is_new = before.as_deref() != state.err();
             match state {
                 Ok(()) if !was_ready && obstacles.is_empty() => info!("ready"),
                 Err(cause) if was_ready && part != Part::Shutdown => warn!(cause, "not ready"),
+                Err(cause) if is_new && part == Part::Registration => info!(cause, "not ready"),
                 _ => {}
             }
-            before != state.err()
+            is_new
         });
     }
 
     /// The answer to a readiness probe.
-    pub fn probe(&self) -> Result<(), &'static str> {
-        if let Some(cause) = self.obstacles.borrow().values().next() {
-            return Err(cause);
-        }
-        self.probed.cancel();
-        Ok(())
-    }
-
-    /// Returns once the Service can be expected to lead here.
-    pub async fn reachable(&self) {
-        let _ = self.obstacles.subscribe().wait_for(BTreeMap::is_empty).await;
-        let _ = tokio::time::timeout(PROBE_WAIT, self.probed.cancelled()).await;
+    pub fn probe(&self) -> Result<(), String> {
+        self.obstacles.borrow().values().next().cloned().map_or(Ok(()), Err)
     }
 
     pub fn drain(&self) {
@@ -83,10 +71,10 @@ mod tests {
     fn it_is_ready_only_while_every_part_is() {
         let readiness = Readiness::default();
         readiness.set(Part::Reviewer, Ok(()));
-        assert_eq!(readiness.probe(), Err("starting"));
+        assert_eq!(readiness.probe(), Err("starting".into()));
         readiness.set(Part::Certificate, Ok(()));
         assert_eq!(readiness.probe(), Ok(()));
         readiness.drain();
-        assert_eq!(readiness.probe(), Err("shutting down"));
+        assert_eq!(readiness.probe(), Err("shutting down".into()));
     }
 }

@@ -18,7 +18,7 @@ use crate::{
 };
 
 pub struct Contender {
-    pub target: Target,
+    pub target: Target<'static>,
     _process: Running,
     pub dir: TempDir,
 }
@@ -69,7 +69,7 @@ impl Contender {
         let mut command = command(&address);
         let mut process =
             Running(command.current_dir(&dir).stderr(File::create(&log).unwrap()).spawn().unwrap());
-        let target = Target { address, ca, pid: Pid(process.0.id()) };
+        let target = Target { address, ca, pid: Pid(process.0.id()), sandbox: None };
         eventually("a contender to listen", || {
             let has_ended = process.0.try_wait().unwrap().is_some();
             assert!(!has_ended, "{command:?} ended:\n{}", fs::read_to_string(&log).unwrap());

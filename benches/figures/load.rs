@@ -17,17 +17,28 @@ use crate::{
 const JSON: &str = "content-type: application/json";
 const CONNECTIONS: usize = 16;
 
-pub struct Target {
+pub struct Target<'a> {
     pub address: String,
     pub ca: String,
     pub pid: Pid,
+    /// The cluster that it manages, whose webhook configurations hold its tokens.
+    pub sandbox: Option<&'a Sandbox>,
 }
 
-impl Target {
+impl Target<'_> {
     /// The sandbox's ownerstamp.
-    pub fn of(sandbox: &Sandbox) -> Target {
+    pub fn of(sandbox: &Sandbox) -> Target<'_> {
         let address = fs::read_to_string(sandbox.dir().join("service-address")).unwrap();
-        Target { address: address.trim().into(), ca: sandbox.stored_ca(), pid: Pid::of(sandbox) }
+        Target {
+            address: address.trim().into(),
+            ca: sandbox.stored_ca(),
+            pid: Pid::of(sandbox),
+            sandbox: Some(sandbox),
+        }
+    }
+
+    fn registered(&self, path: &str) -> String {
+        self.sandbox.map_or(path.into(), |sandbox| sandbox.registered_path(path))
     }
 
     pub fn caller(&self) -> Caller {
@@ -36,7 +47,7 @@ impl Target {
 
     /// The response to one review, which has to be allowed.
     pub fn response(&self, path: &str, review: &Value) -> Value {
-        let ca = file_with(&self.ca);
+        let (ca, path) = (file_with(&self.ca), self.registered(path));
         let mut curl = Command::new("curl");
         curl.args(["--silent", "--show-error", "--fail", "--noproxy", "*", "--cacert"]).arg(ca.path());
         curl.args(["--connect-to", &format!("::{}", self.address), &format!("https://{HOST}{path}")]);
@@ -70,9 +81,9 @@ impl Target {
     pub fn cpu_on(&self, connections: usize, path: &str, review: &str) -> f64 {
         let enough = SCALE.max(0.1);
         let body = file_with(review);
-        let url = format!("https://{}{path}?timeout=10s", self.address);
         let mut requests = 4 * connections;
         loop {
+            let url = format!("https://{}{}?timeout=10s", self.address, self.registered(path));
             let before = self.pid.cpu_seconds();
             let mut h2load = Command::new("h2load");
             h2load.args(["--h1", "--header", JSON, "--data"]).arg(body.path());

@@ -7,6 +7,7 @@ mod patch;
 mod response;
 mod review;
 
+pub use crate::register::Endpoint;
 pub use patch::apply;
 pub use review::BadReview;
 
@@ -24,13 +25,6 @@ use crate::{
     settings::Settings,
 };
 use review::Review;
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Endpoint {
-    Mutate,
-    Validate,
-    LastCheck,
-}
 
 pub struct Reviewer {
     policy: watch::Receiver<Arc<Policy>>,
@@ -61,16 +55,20 @@ impl Reviewer {
     ) -> Result<Vec<u8>, BadReview> {
         let started = Instant::now();
         let review = Review::parse(body)?;
+        if review.is_probe() {
+            return Ok(response::to_probe(&review));
+        }
         let policy = Arc::clone(&self.policy.borrow());
         let catalog = match &self.anchors {
             Some(anchors) => anchors.cluster().current_catalog(),
             None => Arc::clone(&self.offline_catalog),
         };
         let kind = review.kind(&catalog);
-        let (hook, decide): (_, Decide) = match endpoint {
-            Endpoint::Mutate => ("mutate", decide::mutate),
-            Endpoint::Validate => ("validate", decide::validate),
-            Endpoint::LastCheck => ("last-check", decide::last_check),
+        let hook = endpoint.name();
+        let decide: Decide = match endpoint {
+            Endpoint::Mutate => decide::mutate,
+            Endpoint::Validate => decide::validate,
+            Endpoint::LastCheck => decide::last_check,
         };
 
         let mut decision = Decision::from(Reason::OutOfScope.skip("subresources are left alone"));

@@ -7,7 +7,10 @@ use super::{
     patch,
     review::{API_VERSION, KIND, Review},
 };
-use crate::decide::{Decision, Level};
+use crate::{
+    decide::{Decision, Level},
+    register::probe,
+};
 
 /// The API server cuts each warning to the second number once all together pass the first.
 const UNCUT_WARNINGS_CHARS: usize = 4096;
@@ -21,7 +24,7 @@ struct Envelope<'a> {
     response: Response<'a>,
 }
 
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]
 struct Response<'a> {
     uid: &'a str,
@@ -44,7 +47,7 @@ struct Status {
     message: String,
 }
 
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 struct AuditAnnotations<'a> {
     reasons: String,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -70,6 +73,16 @@ pub(super) fn write(review: &Review, decision: &Decision) -> Vec<u8> {
         },
         patch_type: edited.map(|_| "JSONPatch"),
         patch: edited.map(|object| ByteString(to_json(&patch::build(object, &decision.edits)))),
+    };
+    to_json(&Envelope { api_version: API_VERSION, kind: KIND, response })
+}
+
+pub(super) fn to_probe(review: &Review) -> Vec<u8> {
+    let message = "ownerstamp: the probe got through".into();
+    let response = Response {
+        uid: &review.uid,
+        status: Some(Status { code: 403, reason: probe::ANSWERED, message }),
+        ..Response::default()
     };
     to_json(&Envelope { api_version: API_VERSION, kind: KIND, response })
 }

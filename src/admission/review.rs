@@ -12,6 +12,7 @@ use crate::{
     kinds::{Catalog, Kind},
     names,
     object::{Object, Text},
+    register::probe,
 };
 
 pub(super) const API_VERSION: &str = "admission.k8s.io/v1";
@@ -104,6 +105,11 @@ impl<'a> Review<'a> {
             return Err(BadReview::Lacks("request.uid"));
         }
         Ok(Self { _share: limits::reserve(review.entries())?, ..review })
+    }
+
+    pub fn is_probe(&self) -> bool {
+        *self.kind.group == *names::GROUP
+            && self.object.as_ref().is_some_and(|it| it.label(probe::LABEL).is_some())
     }
 
     fn entries(&self) -> usize {

@@ -15,7 +15,10 @@ use kube::{
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::Hook;
+use super::{
+    Endpoint, Hook, probe,
+    token::{Token, Tokens},
+};
 use crate::certs::Bundle;
 
 /// `DIGEST RANK`: what a server last wrote, and how new that server's policy is.
@@ -25,6 +28,7 @@ const IN_FORCE_SINCE: &str = "ownerstamp.io/in-force-since";
 
 /// The generation after a server's last write. A later one shows edits that may have been undone since.
 const GENERATION: &str = "ownerstamp.io/generation";
+const RETIRED_TOKENS: &str = "ownerstamp.io/retired-tokens";
 
 /// When a replica loaded its policy, in Unix microseconds. Between replicas that disagree, the highest wins.
 pub type Rank = i64;
@@ -58,11 +62,17 @@ struct Entry {
 struct ClientConfig {
     #[serde(skip_serializing_if = "Option::is_none")]
     ca_bundle: Option<ByteString>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    service: Option<Map<String, Value>>,
     #[serde(flatten)]
     rest: Map<String, Value>,
 }
 
 impl Entry {
+    fn token(&self) -> Option<Token> {
+        Token::parse(self.client_config.service.as_ref()?.get("path")?.as_str()?.rsplit_once('/')?.1)
+    }
+
     fn bundle(&self) -> Bundle {
         self.client_config
             .ca_bundle
@@ -86,8 +96,41 @@ impl Configuration {
         self.webhooks.iter().any(|entry| entry.name == name)
     }
 
+    /// Whether it intercepts anything but the probe.
     pub fn has_rules(&self) -> bool {
-        self.webhooks.iter().any(|entry| !entry.rules.is_empty())
+        self.webhooks.iter().any(|entry| entry.name != probe::ENTRY && !entry.rules.is_empty())
+    }
+
+    pub fn has_probe_rule(&self) -> bool {
+        self.webhooks.iter().any(|entry| entry.name == probe::ENTRY && !entry.rules.is_empty())
+    }
+
+    pub(super) fn tokens(&self) -> Tokens {
+        let retired = self.annotations().get(RETIRED_TOKENS).into_iter().flat_map(|list| list.split(' '));
+        Tokens {
+            current: self.webhooks.iter().find_map(Entry::token),
+            retired: retired.filter_map(Token::parse).collect(),
+        }
+    }
+
+    /// Gives the entries that `hooks` names the endpoint's path. Another version's stay as they are.
+    pub(super) fn set_tokens(&mut self, tokens: &Tokens, endpoint: Endpoint, hooks: &[Hook]) {
+        let Some(current) = tokens.current else { return };
+        let ours = self.webhooks.iter_mut().filter(|entry| hooks.iter().any(|hook| hook.name == entry.name));
+        for service in ours.filter_map(|entry| entry.client_config.service.as_mut()) {
+            service.insert("path".into(), format!("/{}/{}", endpoint.name(), current.expose()).into());
+        }
+        let retired: Vec<_> = tokens.retired.iter().map(|token| token.expose()).collect();
+        self.annotate(RETIRED_TOKENS, retired.join(" "));
+    }
+
+    /// An empty value removes the annotation.
+    fn annotate(&mut self, key: &str, value: String) {
+        if !value.is_empty() {
+            self.annotations_mut().insert(key.to_owned(), value);
+        } else if let Some(annotations) = &mut self.metadata.annotations {
+            annotations.remove(key);
+        }
     }
 
     /// The `caBundle` of each entry that has rules.
@@ -115,7 +158,7 @@ impl Configuration {
 
     /// Whether its rules are this replica's, or as another replica wrote them.
     pub fn has_our_rules(&self, hooks: &[Hook]) -> bool {
-        self.signed_rank().is_some() || self.holds(hooks)
+        self.has_rules() && (self.signed_rank().is_some() || self.holds(hooks))
     }
 
     /// Whether an entry that has to fail closed lets requests pass unseen.

@@ -6,8 +6,9 @@ use std::{
 };
 
 use super::{
-    Hook,
+    Endpoint, Hook,
     configuration::{Configuration, Rank},
+    token::Rotation,
 };
 use crate::certs::{Bundle, Identity};
 
@@ -21,8 +22,8 @@ pub struct Desired<'a> {
     pub hooks: &'a [Hook],
     pub rank: Rank,
     pub identity: &'a Identity,
-    /// Whether the Service leads to this replica.
-    pub reachable: bool,
+    /// Whether the API server has called a replica since this one started.
+    pub is_answered: bool,
 }
 
 #[derive(Debug, PartialEq)]
@@ -36,6 +37,8 @@ pub enum Plan {
 }
 
 pub struct Planner {
+    endpoint: Endpoint,
+    rotation: Rotation,
     overlap: Duration,
     /// This replica's hooks have changed, and it has not seen them registered since.
     is_dirty: bool,
@@ -48,8 +51,10 @@ pub struct Planner {
 }
 
 impl Planner {
-    pub fn new(overlap: Duration) -> Self {
+    pub fn new(endpoint: Endpoint, overlap: Duration) -> Self {
         Self {
+            endpoint,
+            rotation: Rotation::default(),
             overlap,
             is_dirty: true,
             outranking_since: None,
@@ -98,18 +103,17 @@ impl Planner {
         if let Some(own) = &desired.identity.authorities {
             next.set_bundle(&self.bundle(own, present, signed.is_some(), now));
         }
+        let tokens = self.rotation.next(&present.tokens(), desired.is_answered, now);
+        next.set_tokens(&tokens, self.endpoint, desired.hooks);
         if next == *present && !present.needs_its_generation_noted() {
-            return if outranks || !self.others.is_empty() { Plan::Recheck } else { Plan::Rest };
+            let is_passing = outranks || !self.others.is_empty() || !tokens.retired.is_empty();
+            return if is_passing { Plan::Recheck } else { Plan::Rest };
         }
-        if !present.has_rules() {
-            if !desired.reachable {
-                return Plan::Withhold("this replica is not ready yet");
-            }
-            if next.bundles_in_force().any(|bundle| desired.identity.leaf.vouched_until(&bundle).is_none()) {
-                return Plan::Withhold(
-                    "caBundle does not trust the certificate; is cert-manager's injector running?",
-                );
-            }
+        let is_untrusted = |bundle| desired.identity.leaf.vouched_until(&bundle).is_none();
+        if !present.has_rules() && next.bundles_in_force().any(is_untrusted) {
+            return Plan::Withhold(
+                "caBundle does not trust the certificate; is cert-manager's injector running?",
+            );
         }
         next.set_in_force_since(self.in_force_since.clone());
         next.note_generation();
@@ -146,7 +150,6 @@ mod tests {
         hooks: Vec<Hook>,
         rank: Rank,
         identity: Identity,
-        reachable: bool,
     }
 
     fn identity() -> Identity {
@@ -159,8 +162,8 @@ mod tests {
     }
 
     fn replica(resource: &str, rank: Rank, identity: &Identity) -> Replica {
-        let (planner, identity) = (Planner::new(OVERLAP), identity.clone());
-        Replica { planner, hooks: hooks(resource), rank, identity, reachable: true }
+        let (planner, identity) = (Planner::new(Endpoint::Mutate, OVERLAP), identity.clone());
+        Replica { planner, hooks: hooks(resource), rank, identity }
     }
 
     fn from_chart() -> Configuration {
@@ -173,8 +176,8 @@ mod tests {
     fn play(stored: &mut Configuration, replicas: &mut [Replica], start: Instant) -> usize {
         let mut writes = 0;
         for second in 0..60 {
-            for Replica { planner, hooks, rank, identity, reachable } in replicas.iter_mut() {
-                let desired = Desired { hooks, rank: *rank, identity, reachable: *reachable };
+            for Replica { planner, hooks, rank, identity } in replicas.iter_mut() {
+                let desired = Desired { hooks, rank: *rank, identity, is_answered: false };
                 if let Plan::Write(next) = planner.plan(stored, &desired, start + Duration::from_secs(second))
                 {
                     *stored = *next;
@@ -273,11 +276,10 @@ mod tests {
     }
 
     #[test]
-    fn nothing_is_intercepted_before_the_replica_is_reachable_and_trusted() {
+    fn nothing_is_intercepted_before_the_replica_is_trusted() {
         let (mut stored, identity) = (from_chart(), identity());
-        let unreachable = Replica { reachable: false, ..replica("a", 1, &identity) };
         let awaiting_injector = replica("a", 1, &Identity { authorities: None, ..identity.clone() });
-        let mut replicas = [unreachable, awaiting_injector];
+        let mut replicas = [awaiting_injector];
         assert_eq!(play(&mut stored, &mut replicas, Instant::now()), 0);
         stored.set_bundle(&identity.authorities.unwrap());
         assert_eq!(play(&mut stored, &mut replicas, Instant::now()), 1);

@@ -1,20 +1,19 @@
 //! Keeps the webhook configurations filled in, and reports what is in force.
 
-use std::{collections::BTreeSet, convert::Infallible, pin::pin, sync::Arc, time::Duration};
+use std::{collections::BTreeSet, convert::Infallible, future::pending, sync::Arc, time::Duration};
 
 use futures::future::{join_all, select_all};
-use k8s_openapi::api::admissionregistration::v1::{
-    MutatingWebhookConfiguration, ValidatingWebhookConfiguration,
-};
-use kube::{ResourceExt, core::ApiResource};
+use kube::ResourceExt;
 use tokio::{sync::watch, time::sleep};
 use tracing::{info, warn};
 
 use super::{
-    Hook,
+    Authenticator, Endpoint, Hook,
     configuration::{Configuration, Rank},
     hooks::wanted,
     plan::Desired,
+    probe::{self, Progress, Stage},
+    service::Service,
     target::Target,
 };
 use crate::{
@@ -23,20 +22,23 @@ use crate::{
     cluster::follow::WatchState,
     kinds::Catalog,
     metrics::Metrics,
-    names,
     policy::Policy,
-    readiness::Readiness,
+    readiness::{Part, Readiness},
     settings::Settings,
     tasks,
 };
 
 const RECHECK_PERIOD: Duration = Duration::from_millis(250);
+/// Tokens grow old without any event.
+const IDLE_PERIOD: Duration = Duration::from_secs(60);
 
 pub struct Registrar {
     pub client: kube::Client,
     pub policy: watch::Receiver<Arc<Policy>>,
     pub catalog: watch::Receiver<Arc<Catalog>>,
     pub settings: Arc<Settings>,
+    /// The name of the Service through which the API server calls.
+    pub service: String,
     pub identity: watch::Receiver<Option<Identity>>,
     /// How long a CA that this replica does not use stays registered.
     pub overlap: Duration,
@@ -45,74 +47,120 @@ pub struct Registrar {
     pub metrics: Arc<Metrics>,
 }
 
-/// The last check comes first and the mutating configuration last, so that nothing is tied before its
-/// delete would be checked and an orphaning delete of its owner seen.
+/// In the order of [`Endpoint::ALL`].
 type Configurations<T> = [T; 3];
 
+pub struct Registration {
+    /// Set while the rules of all configurations are in force. It is another one after any time in which an
+    /// orphaning delete could have gone unseen.
+    pub epoch: watch::Receiver<Option<RegistrationEpoch>>,
+    pub authenticators: Configurations<Authenticator>,
+}
+
+/// How far this replica's start has come.
+#[derive(Clone, Copy, PartialEq)]
+enum Phase {
+    /// Nothing is intercepted, and only the probe's entry is written until a call gets through.
+    Probing,
+    /// It writes the rules. After a probe it also waits for the API server to load them. Where there were
+    /// rules already it cannot: the Service leads only to other replicas, or to none.
+    Registering {
+        is_first: bool,
+    },
+    Ready,
+}
+
 impl Registrar {
-    /// Publishes the epoch while the rules of all configurations are in force. It is another one after
-    /// any time in which an orphaning delete could have gone unseen.
-    pub fn start(self) -> watch::Receiver<Option<RegistrationEpoch>> {
-        let (epoch, receiver) = watch::channel(None);
-        tasks::spawn("webhook registration", self.run(epoch));
+    pub fn start(self) -> Registration {
+        self.readiness.set(Part::Registration, Err("waiting for a certificate"));
+        let targets = Endpoint::ALL.map(|endpoint| Target::new(self.client.clone(), endpoint, self.overlap));
+        let authenticators = targets.each_ref().map(Target::authenticator);
+        let progress = self.start_probing(&targets[Endpoint::Mutate as usize]);
+        let (sender, epoch) = watch::channel(None);
+        tasks::spawn("webhook registration", self.run(targets, progress, sender));
+        Registration { epoch, authenticators }
+    }
+
+    fn start_probing(&self, mutating: &Target) -> watch::Receiver<Progress> {
+        let (progress, receiver) = watch::channel(Progress::default());
+        let service = Service::new(&self.client, &self.settings.namespace, self.service.clone());
+        let (client, seen) = (self.client.clone(), mutating.seen.clone());
+        tasks::spawn("probe", async move {
+            probe::until_answered(&client, &service, seen, &progress).await;
+            service.withdraw_not_ready().await;
+            pending().await
+        });
         receiver
     }
 
-    async fn run(mut self, epoch: watch::Sender<Option<RegistrationEpoch>>) {
-        let validating = || ApiResource::erase::<ValidatingWebhookConfiguration>(&());
-        let mut targets = [
-            (validating(), names::LAST_CHECK),
-            (validating(), names::INSTALLATION),
-            (ApiResource::erase::<MutatingWebhookConfiguration>(&()), names::INSTALLATION),
-        ]
-        .map(|(resource, name)| Target::new(self.client.clone(), resource, name, self.overlap));
+    async fn run(
+        mut self,
+        mut targets: Configurations<Target>,
+        mut progress: watch::Receiver<Progress>,
+        epoch: watch::Sender<Option<RegistrationEpoch>>,
+    ) {
         let mut seen = targets.each_ref().map(|target| target.seen.clone());
         let readiness = self.readiness.clone();
-        let mut became_reachable = pin!(readiness.reachable());
-        let (mut reachable, mut draining) = (false, false);
-        let (mut rank, mut hooks) = (rank_now(), self.wanted());
+        let (mut phase, mut draining) = (Phase::Probing, false);
+        let (mut rank, mut hooks, mut is_outdated) = (rank_now(), Vec::new(), true);
         loop {
+            let probed = progress.borrow_and_update().clone();
+            // The last check's rules outlive an uninstall, and so show nothing.
+            let was_registered = targets[1..].iter().any(Target::has_rules);
+            if phase == Phase::Probing && (was_registered || probed.reached.is_some()) {
+                let is_first = probed.reached == Some(Stage::Routed) || !was_registered;
+                (phase, is_outdated) = (Phase::Registering { is_first }, true);
+            }
+            if std::mem::take(&mut is_outdated) {
+                let new_hooks = self.wanted(phase);
+                if new_hooks != hooks {
+                    hooks = new_hooks;
+                    targets.iter_mut().for_each(|target| target.planner.set_dirty(true));
+                }
+            }
             self.report(&targets, &hooks, &epoch);
+
             let identity = self.identity.borrow_and_update().clone();
             let mut recheck = false;
             if let Some(identity) = identity.as_ref().filter(|_| !draining) {
-                let desired = Desired { hooks: &hooks, rank, identity, reachable };
-                let sync = async {
-                    for target in &mut targets {
-                        recheck |= target.sync(&desired).await;
-                    }
-                };
+                let is_answered = probed.reached == Some(Stage::Registered);
+                let desired = Desired { hooks: &hooks, rank, identity, is_answered };
                 tokio::select! {
-                    () = sync => {}
+                    is_passing = sync(&mut targets, phase, &desired) => recheck = is_passing,
                     never = keep_publishing(seen.clone(), &hooks, &epoch) => match never {},
+                }
+                if phase != Phase::Ready {
+                    let obstacle = obstacle_to_readiness(&targets, &hooks, phase, &probed);
+                    readiness.set(Part::Registration, obstacle.as_deref().map_or(Ok(()), Err));
+                    phase = if obstacle.is_none() { Phase::Ready } else { phase };
                 }
             }
             tokio::select! {
-                () = any_changed(&mut seen) => continue,
-                Ok(()) = self.identity.changed() => continue,
-                () = sleep(RECHECK_PERIOD), if recheck => continue,
-                () = &mut became_reachable, if !reachable => reachable = true,
+                () = any_changed(&mut seen) => {}
+                Ok(()) = self.identity.changed() => {}
+                Ok(()) = progress.changed() => {}
+                () = sleep(if recheck { RECHECK_PERIOD } else { IDLE_PERIOD }) => {}
                 Ok(()) = self.policy.changed() => {
                     self.metrics.set_registered(false);
-                    rank = rank_now();
+                    (rank, is_outdated) = (rank_now(), true);
                 }
-                Ok(()) = self.catalog.changed() => {}
+                Ok(()) = self.catalog.changed() => is_outdated = true,
                 () = readiness.draining().cancelled(), if !draining => {
                     draining = true;
                     join_all(targets.iter().map(|target| target.resign(rank))).await;
                 }
             }
-            let new_hooks = self.wanted();
-            if new_hooks != hooks {
-                hooks = new_hooks;
-                targets.iter_mut().for_each(|target| target.planner.set_dirty(true));
-            }
         }
     }
 
-    fn wanted(&self) -> Vec<Hook> {
+    fn wanted(&self, phase: Phase) -> Vec<Hook> {
+        if phase == Phase::Probing {
+            return vec![Stage::Routed.hook()];
+        }
         let (policy, catalog) = (self.policy.borrow().clone(), self.catalog.borrow().clone());
-        wanted(&policy, &catalog, &self.settings)
+        let mut hooks = wanted(&policy, &catalog, &self.settings);
+        hooks.push(Stage::Registered.hook());
+        hooks
     }
 
     fn report(
@@ -140,9 +188,54 @@ impl Registrar {
     }
 }
 
+/// Writes what is due. Returns whether to look again soon even if nothing changes.
+async fn sync(targets: &mut Configurations<Target>, phase: Phase, desired: &Desired<'_>) -> bool {
+    if phase == Phase::Probing {
+        // Until all have been read, they may turn out to be in use.
+        let is_known = !targets.iter().any(|it| matches!(*it.seen.borrow(), WatchState::Unknown));
+        return is_known && targets[Endpoint::Mutate as usize].sync(desired).await;
+    }
+    let (mut recheck, mut is_next) = (false, true);
+    for target in targets {
+        // The first rules go in strictly in order. Later ones must not wait for another configuration.
+        if is_next || target.has_rules() || phase == Phase::Ready {
+            recheck |= target.sync(desired).await;
+        }
+        is_next &= !target.owes(desired.hooks);
+    }
+    recheck
+}
+
+/// Why this replica, which has never been ready, is not ready now.
+fn obstacle_to_readiness(
+    targets: &Configurations<Target>,
+    hooks: &[Hook],
+    phase: Phase,
+    probed: &Progress,
+) -> Option<String> {
+    let owing: Vec<_> = targets.iter().filter(|target| target.owes(hooks)).collect();
+    if let Some(cause) = owing.iter().find_map(|target| target.obstacle()) {
+        return Some(format!("cannot register: {cause}"));
+    }
+    let uncalled = || {
+        let waiting = "waiting for the API server to call";
+        probed.failure.as_ref().map_or(waiting.into(), |cause| format!("{waiting}: {cause}"))
+    };
+    let seen = targets.each_ref().map(|target| target.seen.borrow().clone());
+    match phase {
+        Phase::Probing => Some(uncalled()),
+        _ if !owing.is_empty() => Some("writing the webhook configurations".into()),
+        Phase::Registering { is_first: true } if probed.reached != Some(Stage::Registered) => {
+            Some(uncalled())
+        }
+        Phase::Registering { is_first: true } => epoch_of(&seen, hooks).err().map(Into::into),
+        Phase::Registering { is_first: false } | Phase::Ready => None,
+    }
+}
+
 async fn any_changed(seen: &mut Configurations<watch::Receiver<WatchState<Configuration>>>) {
     if select_all(seen.iter_mut().map(|it| Box::pin(it.changed()))).await.0.is_err() {
-        std::future::pending().await
+        pending().await
     }
 }
 
@@ -215,7 +308,8 @@ mod tests {
     #[tokio::test]
     async fn a_configuration_that_goes_while_a_write_hangs_ends_the_epoch() {
         let (policy, catalog) = (Arc::new(Policy::default()), Arc::new(Catalog::offline([])));
-        let hooks = wanted(&policy, &catalog, &Settings::default());
+        let mut hooks = wanted(&policy, &catalog, &Settings::default());
+        hooks.push(Stage::Registered.hook());
         let entries: Vec<_> = hooks.iter().map(|hook| json!({"name": hook.name})).collect();
         let bare = json!({"metadata": {"name": "ownerstamp", "resourceVersion": "1"}, "webhooks": entries});
         // In force, but without this replica's CA, so a write is due.
@@ -253,13 +347,15 @@ mod tests {
             policy: watch::channel(policy).1,
             catalog: watch::channel(catalog).1,
             settings: Arc::default(),
+            service: "ownerstamp".into(),
             identity: identity.subscribe(),
             overlap: Duration::ZERO,
             trust: watch::Sender::new(Trust::Unknown),
             readiness: Arc::default(),
             metrics: Arc::default(),
         }
-        .start();
+        .start()
+        .epoch;
 
         epoch.wait_for(Option::is_some).await.unwrap();
         let day = Duration::from_secs(86_400);

@@ -2,16 +2,23 @@
 
 use std::time::{Duration, Instant};
 
+use k8s_openapi::api::admissionregistration::v1::{
+    MutatingWebhookConfiguration, ValidatingWebhookConfiguration,
+};
 use kube::{Api, core::ApiResource};
 use tokio::sync::watch;
 use tracing::{error, info, warn};
 
 use super::{
-    Hook,
+    Authenticator, Endpoint, Hook,
     configuration::{Configuration, Rank},
     plan::{Desired, Plan, Planner},
+    token::redact,
 };
-use crate::cluster::follow::{WatchState, follow, replace};
+use crate::{
+    cluster::follow::{WatchState, follow, replace},
+    names,
+};
 
 const RESIGN_TIMEOUT: Duration = Duration::from_secs(10);
 const RETRY_PAUSE: Duration = Duration::from_secs(1);
@@ -32,18 +39,39 @@ pub(super) struct Target {
 }
 
 impl Target {
-    pub fn new(client: kube::Client, resource: ApiResource, name: &'static str, overlap: Duration) -> Self {
+    pub fn new(client: kube::Client, endpoint: Endpoint, overlap: Duration) -> Self {
+        let validating = ApiResource::erase::<ValidatingWebhookConfiguration>(&());
+        let (resource, name) = match endpoint {
+            Endpoint::LastCheck => (validating, names::LAST_CHECK),
+            Endpoint::Validate => (validating, names::INSTALLATION),
+            Endpoint::Mutate => {
+                (ApiResource::erase::<MutatingWebhookConfiguration>(&()), names::INSTALLATION)
+            }
+        };
         let api = Api::all_with(client, &resource);
         Self {
             seen: follow(api.clone(), name),
             api,
             kind: resource.kind,
             name,
-            planner: Planner::new(overlap),
+            planner: Planner::new(endpoint, overlap),
             last_attempt: None,
             repair_pause: Duration::ZERO,
             obstacle: None,
         }
+    }
+
+    pub fn authenticator(&self) -> Authenticator {
+        Authenticator::start(self.api.clone(), self.name, self.seen.clone())
+    }
+
+    pub fn has_rules(&self) -> bool {
+        self.seen.borrow().present().is_some_and(Configuration::has_rules)
+    }
+
+    /// Why the last write failed or was withheld.
+    pub fn obstacle(&self) -> Option<String> {
+        self.obstacle.as_ref().map(|cause| format!("{} {}: {cause}", self.kind, self.name))
     }
 
     /// Writes what is due. Returns whether to look again soon even if nothing changes.
@@ -57,10 +85,12 @@ impl Target {
             WatchState::Unknown => Plan::Rest,
         };
         match plan {
-            Plan::Rest => false,
-            Plan::Recheck => true,
+            Plan::Rest | Plan::Recheck => {
+                self.obstacle = None;
+                plan == Plan::Recheck
+            }
             Plan::Withhold(cause) => {
-                if desired.reachable && self.is_new_obstacle(cause) {
+                if self.is_new_obstacle(cause) {
                     warn!(kind = self.kind, name = self.name, cause, "not registering");
                 }
                 false
@@ -90,9 +120,11 @@ impl Target {
     }
 
     async fn write(&mut self, next: &Configuration) {
+        let is_rotation =
+            self.seen.borrow().present().is_some_and(|it| it.tokens().retired != next.tokens().retired);
         if self.last_attempt.as_ref().is_none_or(|(at, _)| at.elapsed() > 2 * LONGEST_REPAIR_PAUSE) {
             self.repair_pause = Duration::ZERO;
-        } else if !self.planner.is_dirty() {
+        } else if !self.planner.is_dirty() && !is_rotation {
             self.repair_pause = (2 * self.repair_pause).clamp(SHORTEST_REPAIR_PAUSE, LONGEST_REPAIR_PAUSE);
         }
         match replace(&self.api, next).await {
@@ -103,7 +135,7 @@ impl Target {
             }
             Ok(false) => {}
             Err(cause) => {
-                let cause = format!("{cause:#}");
+                let cause = redact(&format!("{cause:#}"));
                 if self.is_new_obstacle(&cause) {
                     error!(
                         kind = self.kind,

@@ -120,14 +120,15 @@ impl Server {
             admin.serve(admin::router(readiness.clone(), metrics.clone()), CancellationToken::new()),
         );
 
-        let mut anchors = None;
+        let (mut anchors, mut authenticators) = (None, None);
         if let Some(client) = client {
             let cluster = Cluster::start(client.clone(), settings.clone()).await;
-            let epoch = Registrar {
+            let registration = Registrar {
                 client,
                 policy: policy.clone(),
                 catalog: cluster.catalog(),
                 settings: settings.clone(),
+                service: config.service,
                 identity,
                 overlap: config.lifetimes.overlap(),
                 trust,
@@ -135,12 +136,13 @@ impl Server {
                 metrics: metrics.clone(),
             }
             .start();
-            anchors = Some(Controller::start(cluster, policy.clone(), epoch, metrics.clone()));
+            anchors = Some(Controller::start(cluster, policy.clone(), registration.epoch, metrics.clone()));
+            authenticators = Some(registration.authenticators);
         }
 
         let reviewer = Reviewer::new(policy, settings, anchors, metrics.clone());
         let accepting = CancellationToken::new();
-        let router = routes::router(reviewer, readiness.clone(), metrics);
+        let router = routes::router(reviewer, authenticators, readiness.clone(), metrics);
         let serving = webhook.serve(router, accepting.clone());
         let (close, closed) = oneshot::channel();
         tasks::spawn("webhook listener", async move {

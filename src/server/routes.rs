@@ -20,9 +20,10 @@ use tracing::debug;
 
 use super::body::{BodyError, Budget};
 use crate::{
-    admission::{BadReview, Endpoint, Reviewer},
+    admission::{BadReview, Reviewer},
     metrics::Metrics,
     readiness::Readiness,
+    register::{Authenticator, Endpoint},
 };
 
 /// The API server's default and its maximum.
@@ -31,6 +32,8 @@ const MAX_TIMEOUT: Duration = Duration::from_secs(30);
 
 struct Webhook {
     reviewer: Reviewer,
+    /// In the order of [`Endpoint::ALL`]. Without a cluster there are none, and anyone is answered.
+    authenticators: Option<[Authenticator; 3]>,
     budget: Budget,
     metrics: Arc<Metrics>,
 }
@@ -39,6 +42,8 @@ struct Webhook {
 enum Refusal {
     #[error("no such path; reviews go to /mutate, /validate and /last-check")]
     Path,
+    #[error("only the API server is answered, at the path in the webhook configuration")]
+    Token,
     #[error("reviews are sent by POST")]
     Method,
     #[error(transparent)]
@@ -47,27 +52,27 @@ enum Refusal {
     Review(BadReview),
 }
 
-pub fn router(reviewer: Reviewer, readiness: Arc<Readiness>, metrics: Arc<Metrics>) -> Router {
-    Router::new()
-        .route("/mutate", post(mutate))
-        .route("/validate", post(validate))
-        .route("/last-check", post(last_check))
+pub fn router(
+    reviewer: Reviewer,
+    authenticators: Option<[Authenticator; 3]>,
+    readiness: Arc<Readiness>,
+    metrics: Arc<Metrics>,
+) -> Router {
+    let mut router = Router::new();
+    for endpoint in Endpoint::ALL {
+        let answer = post(async move |State(webhook): State<Arc<Webhook>>, request: Request| {
+            webhook.answer(endpoint, request).await
+        });
+        if authenticators.is_some() {
+            router = router.route(&format!("/{}/{{token}}", endpoint.name()), answer.clone());
+        }
+        router = router.route(&format!("/{}", endpoint.name()), answer);
+    }
+    router
         .method_not_allowed_fallback(wrong_method)
         .fallback(wrong_path)
         .layer(map_response_with_state(readiness, close_while_draining))
-        .with_state(Arc::new(Webhook { reviewer, budget: Budget::default(), metrics }))
-}
-
-async fn mutate(State(webhook): State<Arc<Webhook>>, request: Request) -> Response {
-    webhook.answer(Endpoint::Mutate, request).await
-}
-
-async fn validate(State(webhook): State<Arc<Webhook>>, request: Request) -> Response {
-    webhook.answer(Endpoint::Validate, request).await
-}
-
-async fn last_check(State(webhook): State<Arc<Webhook>>, request: Request) -> Response {
-    webhook.answer(Endpoint::LastCheck, request).await
+        .with_state(Arc::new(Webhook { reviewer, authenticators, budget: Budget::default(), metrics }))
 }
 
 async fn wrong_method(State(webhook): State<Arc<Webhook>>) -> Response {
@@ -98,6 +103,12 @@ impl Webhook {
 
     async fn review(&self, endpoint: Endpoint, request: Request) -> Result<Vec<u8>, Refusal> {
         let (started, timeout) = (Instant::now(), timeout(request.uri().query()));
+        if let Some(authenticators) = &self.authenticators {
+            let token = request.uri().path().rsplit('/').next().unwrap_or_default();
+            if !authenticators[endpoint as usize].accepts(token).await {
+                return Err(Refusal::Token);
+            }
+        }
         let body = self.budget.read(request.into_body()).await?;
         let left = timeout.saturating_sub(started.elapsed());
         self.reviewer.review(endpoint, &body.bytes, left).await.map_err(Refusal::Review)
@@ -106,6 +117,7 @@ impl Webhook {
     fn refuse(&self, refusal: &Refusal) -> Response {
         let (status, cause) = match refusal {
             Refusal::Path => (StatusCode::NOT_FOUND, "path"),
+            Refusal::Token => (StatusCode::FORBIDDEN, "token"),
             Refusal::Method => (StatusCode::METHOD_NOT_ALLOWED, "method"),
             Refusal::Body(BodyError::TooLarge) | Refusal::Review(BadReview::TooManyEntries) => {
                 (StatusCode::PAYLOAD_TOO_LARGE, "too-large")
@@ -151,7 +163,10 @@ mod tests {
             let policy = watch::channel(Arc::default()).1;
             let reviewer = Reviewer::new(policy, Arc::default(), None, self.metrics.clone());
             let request = Request::builder().method(method).uri(path).body(body).unwrap();
-            router(reviewer, self.readiness.clone(), self.metrics.clone()).oneshot(request).await.unwrap()
+            router(reviewer, None, self.readiness.clone(), self.metrics.clone())
+                .oneshot(request)
+                .await
+                .unwrap()
         }
     }
 

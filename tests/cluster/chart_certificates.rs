@@ -128,22 +128,26 @@ fn with_client_auth_only_the_named_api_server_is_served() {
     let sandbox =
         Sandbox::private().apiserver_flags(&format!("--admission-control-config-file={admission}")).bare();
     let trust = format!("clientAuth.ca={}", write("ca.crt", ca.pem()));
-    let install =
-        |name| sandbox.install(&["--set-file", &trust, "--set", &format!("clientAuth.name={name}")]);
-    let owner = sandbox.admin().create(&config_map("probe"));
-    let is_refused = || {
-        sandbox.admin().dry_run().try_delete(&owner, "Orphan").message().contains("failed calling webhook")
-    };
+    let flags =
+        |name| ["--set-file".into(), trust.clone(), "--set".into(), format!("clientAuth.name={name}")];
+    let install = |name| sandbox.install(&flags(name).each_ref().map(String::as_str));
 
-    install("api-server");
-    eventually("a caller without a certificate to be refused", is_refused);
-
-    let address = fs::read_to_string(sandbox.dir().join("service-address")).unwrap();
-    kubeconfig(&format!("ownerstamp.ownerstamp.svc:{}", address.trim().rsplit(':').next().unwrap()));
-    sandbox.script("stop", &["apiserver"]).success();
-    sandbox.script("start", &["apiserver"]).success();
-    eventually("stamps", || is_stamping(&sandbox));
+    std::thread::scope(|scope| {
+        scope.spawn(|| {
+            sandbox.script("install", &flags("api-server").each_ref().map(String::as_str)).success()
+        });
+        eventually("a caller without a certificate to be refused", || {
+            sandbox
+                .admin_page("ownerstamp", "/readyz")
+                .is_ok_and(|page| page.contains("certificate required"))
+        });
+        kubeconfig(&format!("ownerstamp.ownerstamp.svc:{}", sandbox.service_address().port()));
+        sandbox.kill("apiserver");
+        sandbox.script("start", &["apiserver"]).success();
+    });
+    assert!(is_stamping(&sandbox));
 
     install("someone-else");
-    assert!(is_refused());
+    let refusal = sandbox.admin().dry_run().try_delete(&service_account("default"), "Orphan");
+    assert!(refusal.message().contains("failed calling webhook"));
 }

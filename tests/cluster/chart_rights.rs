@@ -41,6 +41,7 @@ fn the_server_can_write_only_its_own_objects_and_read_only_its_own_secret() {
              widgets.example.com",
         ),
         ("list watch", "customresourcedefinitions.apiextensions.k8s.io"),
+        ("patch", "services/ownerstamp"),
         ("create", "subjectaccessreviews.authorization.k8s.io events.events.k8s.io"),
         (
             "get list watch create patch delete",

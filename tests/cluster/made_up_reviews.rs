@@ -1,4 +1,6 @@
-//! Any pod can send the server a review. None of them deletes anything or reveals an object's contents.
+//! Any pod can reach the server, and only the API server is answered.
+
+use std::collections::HashSet;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 
@@ -6,6 +8,88 @@ use crate::common::https::{Caller, review};
 use crate::support::*;
 
 const CONTENT: &str = "hunter2";
+const ENDPOINTS: [&str; 3] = ["/mutate", "/validate", "/last-check"];
+
+fn token_of(path: &str) -> &str {
+    path.rsplit('/').next().unwrap()
+}
+
+fn status(caller: &Caller, path: &str) -> u16 {
+    let review = review(&deployment("web").with(json!({"metadata": {"namespace": "default"}})));
+    caller.post(path, review.to_string().as_bytes()).unwrap().status
+}
+
+#[test]
+fn a_caller_without_the_token_learns_nothing_and_changes_nothing() {
+    let sandbox = Sandbox::shared();
+    let ns = sandbox.namespace("no-token");
+    let owner = ns.create(&config_map("owner"));
+    let dependent = ns.create(&config_map("tied").delete_with("configmap/owner").delay("1s"));
+    let anchor = ns.await_anchor(&dependent, "Bound");
+    let declaring = |owner: &str| dependent.clone().delete_with(owner).delay("0s");
+    let all = [
+        reviews(&owner, &owner),
+        reviews(&dependent, &declaring("configmap/owner")),
+        reviews(&dependent, &declaring("configmap/missing")),
+    ];
+
+    let caller = Caller::new(&sandbox.service_address().to_string(), &sandbox.stored_ca(), None);
+    let mut answers = HashSet::new();
+    for (endpoint, other) in ENDPOINTS.iter().zip(ENDPOINTS.iter().cycle().skip(1)) {
+        for review in all.iter().flatten() {
+            let answer = caller.post(endpoint, review.to_string().as_bytes()).unwrap();
+            answers.insert((answer.status, answer.body));
+        }
+        for token in ["x", &"0".repeat(32), token_of(&sandbox.registered_path(other))] {
+            let path = format!("{endpoint}/{token}");
+            let answer = caller.post(&path, all[2][0].to_string().as_bytes()).unwrap();
+            answers.insert((answer.status, answer.body));
+        }
+        assert_eq!(status(&caller, &sandbox.registered_path(endpoint)), 200);
+    }
+
+    assert_eq!(Vec::from_iter(answers.iter().map(|(status, _)| *status)), [403], "{answers:?}");
+    assert_eq!(ns.anchors(), [anchor]);
+    assert!(sandbox.metric("ownerstamp_requests_refused_total", &[("cause", "token")]) >= 54.0);
+    ns.assert_stay(&[&dependent]);
+    ns.delete(&owner);
+    ns.assert_goes(&dependent);
+}
+
+#[test]
+fn a_token_that_an_outage_showed_stops_working_on_every_replica() {
+    let sandbox = Sandbox::private().helm_flags(&["--set=logLevel=trace,drainSeconds=1"]).start();
+    let replicas = sandbox.replicas();
+    let first = ENDPOINTS.map(|endpoint| sandbox.registered_path(endpoint));
+    REPLICAS.into_iter().for_each(|name| sandbox.kill(name));
+    let leaked = sandbox.registered_path("/validate");
+    eventually("an error to show the token", || {
+        sandbox
+            .admin()
+            .dry_run()
+            .try_delete(&service_account("default"), "Orphan")
+            .message()
+            .contains(&leaked)
+    });
+
+    replicas.start_both();
+
+    for caller in REPLICAS.map(|name| replicas.caller(name, &sandbox.stored_ca())) {
+        for path in first.iter().chain([&leaked]) {
+            eventually_eq("the old token to be refused", 403, || status(&caller, path));
+        }
+        assert_eq!(status(&caller, &sandbox.registered_path("/validate")), 200);
+    }
+    // A replica that starts later does not bring it back.
+    replicas.stop("a");
+    replicas.start("a");
+    assert_eq!(status(&replicas.caller("a", &sandbox.stored_ca()), &leaked), 403);
+    let latest = ENDPOINTS.map(|endpoint| sandbox.registered_path(endpoint));
+    for name in ["ownerstamp", "a", "b"] {
+        let log = std::fs::read_to_string(sandbox.dir().join(format!("{name}.log"))).unwrap();
+        assert!(first.iter().chain(&latest).chain([&leaked]).all(|path| !log.contains(token_of(path))));
+    }
+}
 
 /// A create, updates in both directions and deletes of `old`, as the mightiest user.
 fn reviews(old: &Value, new: &Value) -> Vec<Value> {
@@ -27,7 +111,7 @@ fn reviews(old: &Value, new: &Value) -> Vec<Value> {
 }
 
 #[test]
-fn made_up_reviews_delete_nothing_and_reveal_no_contents() {
+fn even_with_the_token_made_up_reviews_delete_nothing_and_reveal_no_contents() {
     let sandbox = Sandbox::shared();
     let ns = sandbox.namespace("made-up");
     let private =
@@ -62,15 +146,16 @@ fn made_up_reviews_delete_nothing_and_reveal_no_contents() {
     let caller = Caller::new(&sandbox.service_address().to_string(), &sandbox.stored_ca(), None);
     let mut connection = caller.connect().unwrap();
     let mut revealed = String::new();
-    for (path, review) in
-        ["/mutate", "/validate"].iter().flat_map(|path| all.iter().map(move |it| (path, it)))
-    {
-        let response = connection.post(path, review.to_string().as_bytes()).unwrap().response();
+    for (endpoint, review) in ENDPOINTS.iter().flat_map(|path| all.iter().map(move |it| (path, it))) {
+        let response = connection
+            .post(&sandbox.registered_path(endpoint), review.to_string().as_bytes())
+            .unwrap()
+            .response();
         let patch = BASE64_STANDARD.decode(response["patch"].as_str().unwrap_or_default()).unwrap();
         revealed += &format!("{response}{}", String::from_utf8(patch).unwrap());
     }
 
-    // The reviews were acted on: a direct reference shows its owner's UID, as SECURITY.md says.
+    // The reviews were acted on: a direct reference shows its owner's UID.
     assert!(revealed.contains(owner.uid()));
     assert!(
         !revealed.contains(CONTENT) && !revealed.contains(vault.uid()) && !sandbox.log().contains(CONTENT)

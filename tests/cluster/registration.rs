@@ -10,9 +10,24 @@ fn intercepts(sandbox: &Sandbox, resource: &str) -> bool {
     sandbox.webhooks().iter().any(|entry| entry["rules"].to_string().contains(&format!("\"{resource}\"")))
 }
 
+/// The entries, with the token cut off each path.
+fn entries(sandbox: &Sandbox) -> Vec<Value> {
+    let mut entries = sandbox.webhooks();
+    for path in entries.iter_mut().map(|entry| &mut entry["clientConfig"]["service"]["path"]) {
+        *path = json!(path.as_str().and_then(|path| path.rsplit_once('/')).map(|(endpoint, _)| endpoint));
+    }
+    entries
+}
+
 /// Two sweeps take longer than any pause between a replica's writes.
 #[track_caller]
 fn assert_at_rest(sandbox: &Sandbox) {
+    sandbox.await_sweep();
+    eventually("retired tokens to be dropped", || {
+        configurations()
+            .iter()
+            .all(|it| sandbox.admin().read(it).annotation("ownerstamp.io/retired-tokens").is_none())
+    });
     let before = resource_versions(sandbox);
     sandbox.await_sweep();
     sandbox.await_sweep();
@@ -22,19 +37,20 @@ fn assert_at_rest(sandbox: &Sandbox) {
 #[test]
 fn wiped_or_edited_configurations_are_repaired_and_the_charts_fields_kept() {
     let sandbox = Sandbox::exclusive("{}");
-    let filled = sandbox.webhooks();
+    let filled = entries(&sandbox);
     sandbox.wipe_webhooks();
-    eventually("the rules to be back", || sandbox.webhooks() == filled);
+    eventually("the rules to be back", || entries(&sandbox) == filled);
 
     for edit in [
         json!({"rules": [{"apiGroups": [""], "apiVersions": ["v1"], "resources": ["nodes"], "operations": ["CONNECT"]}]}),
         json!({"objectSelector": {"matchLabels": {"never": "true"}}}),
         json!({"namespaceSelector": {"matchLabels": {"never": "true"}}}),
         json!({"matchConditions": [{"name": "never", "expression": "false"}]}),
+        json!({"clientConfig": {"service": {"path": "/validate"}}}),
         json!({"clientConfig": {"caBundle": to_base64("no certificate")}}),
     ] {
         sandbox.edit_webhooks(|entry| *entry = entry.take().with(edit.clone()));
-        eventually(&format!("{edit} to be undone"), || sandbox.webhooks() == filled);
+        eventually(&format!("{edit} to be undone"), || entries(&sandbox) == filled);
     }
     eventually("stamps", || sandbox.admin().dry_run().create(&deployment("probe")).is_stamped());
     assert_at_rest(&sandbox);

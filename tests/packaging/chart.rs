@@ -94,6 +94,7 @@ fn nothing_is_intercepted_until_the_server_registers() {
     for kind in ["MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"] {
         for hook in chart.get(kind, "ownerstamp")["webhooks"].as_array().unwrap() {
             assert!(hook["rules"].is_null() && hook["clientConfig"]["caBundle"].is_null(), "{hook}");
+            assert!(hook["clientConfig"]["service"]["path"].is_null(), "{hook}");
         }
     }
 }
@@ -176,11 +177,11 @@ fn the_monitoring_example_gives_what_the_operator_and_the_sidecar_look_for() {
 
 #[test]
 fn only_the_self_managed_mode_has_a_right_to_a_secret() {
-    for (mode, roles, mounted, registers_ca) in
+    for (mode, rights, mounted, registers_ca) in
         [("selfManaged", 1, false, false), ("certManager", 0, true, false), ("existingSecret", 0, true, true)]
     {
         let chart = Rendered::with(&["--set", &format!("certificates.mode={mode}")]);
-        assert_eq!(chart.all("Role").count(), roles, "{mode}");
+        assert_eq!(chart.get("Role", "ownerstamp").to_string().matches("secrets").count(), rights, "{mode}");
         assert_eq!(chart.has_argument("--ca-secret="), !mounted, "{mode}");
         assert_eq!(chart.has_argument("--tls-cert="), mounted, "{mode}");
         assert_eq!(chart.has_argument("--tls-ca="), registers_ca, "{mode}");

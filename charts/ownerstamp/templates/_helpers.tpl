@@ -32,8 +32,8 @@ cert-manager.io/inject-ca-from: {{ .Release.Namespace }}/ownerstamp
 {{- end }}
 
 {{/*
-One webhook entry, from the chart's context, a name, a failure policy, a timeout and a path. The server
-fills in rules, selectors, conditions and caBundle, so nothing is intercepted before it runs.
+One webhook entry, from the chart's context, a name, a failure policy and a timeout. The server fills in
+rules, selectors, conditions, caBundle and the path, so nothing is intercepted before it runs.
 */}}
 {{- define "ownerstamp.webhook" -}}
 {{- $chart := index . 0 -}}
@@ -48,7 +48,6 @@ fills in rules, selectors, conditions and caBundle, so nothing is intercepted be
       namespace: {{ $chart.Release.Namespace | quote }}
       name: ownerstamp
       port: {{ int $chart.Values.service.port }}
-      path: {{ index . 4 }}
 {{- end }}
 
 {{- define "ownerstamp.image" -}}

@@ -94,4 +94,4 @@ metadata:
 webhooks:
   {{- /* The whole cluster shares the garbage collector's 20 workers, and each waits out this timeout. A Deployment's
   cleanup queues behind them twice: for its ReplicaSets, then for their pods. */}}
-  {{- include "ownerstamp.webhook" (list . "last-check" "Fail" 1 "/last-check") | nindent 2 }}
+  {{- include "ownerstamp.webhook" (list . "last-check" "Fail" 1) | nindent 2 }}

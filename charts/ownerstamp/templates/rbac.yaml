@@ -63,6 +63,33 @@ roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: ownersta
 subjects:
   - {kind: ServiceAccount, name: ownerstamp, namespace: {{ .Release.Namespace | quote }}}
 ---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: ownerstamp
+  {{- include "ownerstamp.metadata" . | nindent 2 }}
+rules:
+  # To have the Service lead to the first pod before that is ready.
+  - apiGroups: [""]
+    resources: [services]
+    resourceNames: [ownerstamp]
+    verbs: [patch]
+  {{- if eq .Values.certificates.mode "selfManaged" }}
+  - apiGroups: [""]
+    resources: [secrets]
+    resourceNames: [ownerstamp-ca]
+    verbs: [get, list, watch, update]
+  {{- end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: ownerstamp
+  {{- include "ownerstamp.metadata" . | nindent 2 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: ownerstamp}
+subjects:
+  - {kind: ServiceAccount, name: ownerstamp, namespace: {{ .Release.Namespace | quote }}}
+---
 # Whoever may view a namespace may see what its objects go with.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole

@@ -4,6 +4,7 @@ metadata:
   name: ownerstamp
   {{- include "ownerstamp.metadata" . | nindent 2 }}
 spec:
+  {{- /* The server sets publishNotReadyAddresses, until the first pod of a new install is ready. */}}
   {{- with .Values.service.clusterIP }}
   clusterIP: {{ quote . }}
   {{- end }}

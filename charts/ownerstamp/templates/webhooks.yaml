@@ -12,9 +12,12 @@ metadata:
   {{- end }}
 webhooks:
   {{- range list "creates" "stamps" "excluded" }}
-  {{- include "ownerstamp.webhook" (list $ . $open 5 "/mutate") | nindent 2 }}
+  {{- include "ownerstamp.webhook" (list $ . $open 5) | nindent 2 }}
     reinvocationPolicy: Never
   {{- end }}
+  {{- /* It gets only the server's own dry run. Failing closed tells the server why a call failed. */}}
+  {{- include "ownerstamp.webhook" (list $ "probe" "Fail" 3) | nindent 2 }}
+    reinvocationPolicy: Never
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
@@ -28,5 +31,5 @@ metadata:
   {{- end }}
 webhooks:
   {{- range list "ties" "denials" "orphans" }}
-  {{- include "ownerstamp.webhook" (list $ . "Fail" 10 "/validate") | nindent 2 }}
+  {{- include "ownerstamp.webhook" (list $ . "Fail" 10) | nindent 2 }}
   {{- end }}

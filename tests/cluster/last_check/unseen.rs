@@ -119,7 +119,7 @@ fn a_keep_marker_that_is_written_through_the_status_counts() {
 
 fn set_failure_policy(sandbox: &Sandbox, policy: &str) {
     sandbox.edit_webhooks(|entry| {
-        if entry["clientConfig"]["service"]["path"] != "/mutate" {
+        if entry["reinvocationPolicy"].is_null() {
             entry["failurePolicy"] = policy.into();
         }
     });

@@ -30,6 +30,13 @@ impl Sandbox {
         entries.concat()
     }
 
+    /// Where the API server calls `endpoint`, such as `/mutate`, at this moment.
+    pub fn registered_path(&self, endpoint: &str) -> String {
+        let entries = self.webhooks();
+        let mut paths = entries.iter().filter_map(|entry| entry["clientConfig"]["service"]["path"].as_str());
+        paths.find(|path| path.starts_with(endpoint)).unwrap().into()
+    }
+
     pub fn edit_webhooks(&self, edit: impl Fn(&mut Value)) {
         for configuration in configurations() {
             eventually("an edit without a conflict", || {
@@ -44,7 +51,10 @@ impl Sandbox {
     pub fn wipe_webhooks(&self) {
         self.edit_webhooks(|entry| {
             let wipe = json!({"rules": null, "matchConditions": null, "namespaceSelector": null});
-            *entry = entry.take().with(wipe).with(json!({"clientConfig": {"caBundle": null}}));
+            *entry = entry
+                .take()
+                .with(wipe)
+                .with(json!({"clientConfig": {"caBundle": null, "service": {"path": null}}}));
         });
     }
 

@@ -120,11 +120,17 @@ impl Replicas<'_> {
             REPLICAS.map(|name| (self.sandbox.dir().join(format!("{name}.admin")), self.address(name)));
         thread::spawn(move || {
             while stopped.recv_timeout(PROBE_PERIOD) == Err(RecvTimeoutError::Timeout) {
-                let ready = pods.iter().filter(|(admin, _)| {
-                    let page = fs::read_to_string(admin).and_then(|it| http_get(it.trim(), "/readyz"));
-                    page.is_ok_and(|page| page == "ok\n")
-                });
-                service.set_backends(ready.map(|(_, address)| *address).collect());
+                let answering = |words: &str| -> Vec<_> {
+                    let says =
+                        |admin| fs::read_to_string(admin).and_then(|it| http_get(it.trim(), "/readyz"));
+                    let chosen =
+                        pods.iter().filter(|(admin, _)| says(admin).is_ok_and(|it| it.starts_with(words)));
+                    chosen.map(|(_, address)| *address).collect()
+                };
+                // A replica that awaits its first call has had the Service publish it.
+                service.set_backends(
+                    [answering("ok"), answering("not ready: waiting for the API server")].concat(),
+                );
             }
         });
     }

@@ -1,6 +1,6 @@
 //! The ownerstamp process in a sandbox: its life, log, metrics and policy.
 
-use std::{fs, io};
+use std::{fs, io, net::Ipv4Addr};
 
 use super::*;
 use crate::common::http_get;
@@ -15,6 +15,12 @@ impl Sandbox {
     pub fn start_server(&self) {
         self.script("start", &[]).success();
         self.await_calls();
+    }
+
+    /// At an address to which the test itself has the Service lead.
+    #[track_caller]
+    pub fn start_server_at(&self, address: Ipv4Addr) {
+        self.script("start", &["ownerstamp", &address.to_string()]).success();
     }
 
     /// Waits until the API server, whose copy of the configurations lags, calls both hooks of a new server.

@@ -98,7 +98,11 @@ impl Installation {
 
     #[track_caller]
     pub fn roll_back(&self) {
-        self.sandbox.admin().within("ownerstamp").helm(&["rollback", "ownerstamp"]).success();
+        self.sandbox
+            .admin()
+            .within("ownerstamp")
+            .helm(&["rollback", "ownerstamp", "--force-conflicts"])
+            .success();
         self.roll_to(Release::Old);
     }
 

@@ -18,7 +18,10 @@ fn nothing_is_deleted_until_the_new_server_is_ready_and_then_only_what_is_due() 
     for object in [&marked, &marked_direct] {
         ns.annotate(object, KEEP, "keep");
     }
-    ns.try_delete(&service("orphaned"), "Orphan").accepted();
+    // The entry has lost its path, so 0.1.0 cannot answer.
+    eventually("an orphaning delete to fail", || {
+        ns.dry_run().try_delete(&service("orphaned"), "Orphan").message().contains("failed calling webhook")
+    });
     for object in [&direct, &anchored, &marked, &marked_direct] {
         ns.delete(&service(object.name()));
     }
@@ -28,6 +31,7 @@ fn nothing_is_deleted_until_the_new_server_is_ready_and_then_only_what_is_due() 
 
     installation.roll_to(Release::New);
 
+    ns.try_delete(&service("orphaned"), "Orphan").accepted();
     ns.assert_goes(&direct);
     ns.assert_goes(&anchored);
     ns.assert_stay(&[&marked, &marked_direct, &orphaned, &idle, &idle_direct, &newcomer]);
