@@ -69,8 +69,12 @@ struct ClientConfig {
 }
 
 impl Entry {
+    fn path(&self) -> Option<&str> {
+        self.client_config.service.as_ref()?.get("path")?.as_str()
+    }
+
     fn token(&self) -> Option<Token> {
-        Token::parse(self.client_config.service.as_ref()?.get("path")?.as_str()?.rsplit_once('/')?.1)
+        Token::parse(self.path()?.rsplit_once('/')?.1)
     }
 
     fn bundle(&self) -> Bundle {
@@ -115,8 +119,12 @@ impl Configuration {
 
     /// Gives the entries that `hooks` names the endpoint's path. Another version's stay as they are.
     pub(super) fn set_tokens(&mut self, tokens: &Tokens, endpoint: Endpoint, hooks: &[Hook]) {
-        let Some(current) = tokens.current else { return };
-        let ours = self.webhooks.iter_mut().filter(|entry| hooks.iter().any(|hook| hook.name == entry.name));
+        let is_ours = |entry: &Entry| hooks.iter().any(|hook| hook.name == entry.name);
+        // After a rollback to 0.1.0 the paths are that chart's, and its replicas answer no others.
+        let is_plain =
+            self.webhooks.iter().any(|it| !is_ours(it) && it.path().is_some() && it.token().is_none());
+        let Some(current) = tokens.current.filter(|_| !is_plain) else { return };
+        let ours = self.webhooks.iter_mut().filter(|entry| is_ours(entry));
         for service in ours.filter_map(|entry| entry.client_config.service.as_mut()) {
             service.insert("path".into(), format!("/{}/{}", endpoint.name(), current.expose()).into());
         }
