@@ -31,7 +31,8 @@ pub const APP: &str = "ownerstamp.io/app";
 pub const CREATED_BY: &str = "ownerstamp.io/created-by";
 pub const OWNER_KIND: &str = "ownerstamp.io/owner-kind";
 pub const OWNER_NAME: &str = "ownerstamp.io/owner-name";
-pub const LABELS: [&str; 5] = [MANAGED, APP, CREATED_BY, OWNER_KIND, OWNER_NAME];
+pub const LIMIT: &str = "ownerstamp.io/stamped-limit";
+pub const LABELS: [&str; 6] = [MANAGED, APP, CREATED_BY, OWNER_KIND, OWNER_NAME, LIMIT];
 
 /// An Anchor has one label under this prefix for each owner, so that an owner's Anchors can be listed.
 pub const ANCHOR_OWNER_PREFIX: &str = "owner.ownerstamp.io/";
@@ -48,6 +49,7 @@ pub const NAMESPACE_NAME: &str = "kubernetes.io/metadata.name";
 pub const POD_NAME_EXTRA: &str = "authentication.kubernetes.io/pod-name";
 pub const POD_UID_EXTRA: &str = "authentication.kubernetes.io/pod-uid";
 pub const JUJU_APP: &str = "juju-app";
+pub const JUJU_WRITER: &str = "app.juju.is/created-by";
 pub const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
 pub const ORPHAN_FINALIZER: &str = "orphan";
 

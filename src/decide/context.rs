@@ -1,8 +1,8 @@
 //! What every part of a decision reads, worked out once.
 
-use std::sync::LazyLock;
+use std::{borrow::Cow, sync::LazyLock};
 
-use super::{Facts, Level, Need, Note, Reason, Record, Request, declarations};
+use super::{Facts, Level, Need, Note, Reason, Record, Request, declarations, inheritance, storage};
 use crate::{
     names,
     object::{Map, Object, opts_out},
@@ -30,8 +30,9 @@ pub(super) struct Context<'a> {
     pub stored: Option<Record>,
     /// The record that the client sent, which may be a copy's or an outdated one.
     pub sent: Option<Record>,
-    /// The requester at CREATE, and later the recorded one.
-    pub creator: Option<&'a str>,
+    /// Instead, the client sent the record of an object of another kind.
+    pub has_anothers_record: bool,
+    creator: Option<Cow<'a, str>>,
     pub new: Side<'a>,
     pub old: Option<Side<'a>>,
 }
@@ -41,6 +42,8 @@ pub(super) struct Context<'a> {
 pub(super) struct Side<'a> {
     pub object: &'a Object<'a>,
     pub matching: Vec<&'a Rule>,
+    /// Its declarations came from an object of another kind.
+    pub is_inherited: bool,
 }
 
 static NO_LABELS: LazyLock<Map> = LazyLock::new(Map::default);
@@ -78,25 +81,37 @@ impl<'a> Context<'a> {
         facts: &'a Facts,
     ) -> Result<Self, Need> {
         let namespace_labels = namespace_labels(request, facts)?;
-        let stored = request.old().and_then(Record::of);
+        let kind = request.kind;
+        let stored = request.old().and_then(|old| Record::stored(old, kind, policy));
+        let sent = Record::of(request.object);
+        let has_anothers_record = sent.as_ref().is_some_and(|record| record.is_of_another(kind));
+        // Labels do not make up for an annotation that the request dropped.
+        let sent = sent.filter(|_| !has_anothers_record).or_else(|| {
+            let in_labels = storage::record_in_labels(request.object, kind, policy);
+            in_labels.filter(|_| stored.as_ref().is_none_or(|it| it.is_in_labels))
+        });
         let creator = match request.old() {
-            None => Some(request.user.name),
-            Some(old) => old.annotation(names::CREATOR).filter(|_| stored.is_some()),
+            None => Some(request.user.name.into()),
+            Some(old) => storage::creator(old, kind, policy),
         };
-        let side = |object: &'a Object| {
+        let side = |object: &'a Object, is_inherited| {
             let subject = Subject {
-                kind: request.kind,
+                kind,
                 namespace: request.namespace,
                 namespace_labels,
                 labels: &object.meta.labels,
-                creator,
+                creator: creator.as_deref(),
                 controlled: object.is_controlled(),
             };
             Side {
                 object,
                 matching: policy.rules.iter().filter(|rule| rule.matcher.matches(&subject)).collect(),
+                is_inherited,
             }
         };
+        let old = request.old().map(|old| side(old, inheritance::is_inherited(old, kind)));
+        let was_inherited = old.as_ref().is_some_and(|old| old.is_inherited);
+        let new = side(request.object, inheritance::is_sent_inherited(request, was_inherited));
         Ok(Self {
             request,
             policy,
@@ -104,12 +119,23 @@ impl<'a> Context<'a> {
             facts,
             evaluation: Evaluation::Real,
             namespace_labels,
-            sent: Record::of(request.object),
-            new: side(request.object),
-            old: request.old().map(side),
+            sent,
+            has_anothers_record,
+            new,
+            old,
             stored,
             creator,
         })
+    }
+
+    /// The requester at CREATE, and later the recorded one.
+    pub fn creator(&self) -> Option<&str> {
+        self.creator.as_deref()
+    }
+
+    /// The stored record, unless labels stand for it.
+    pub fn stored_annotation(&self) -> Option<&Record> {
+        self.stored.as_ref().filter(|record| !record.is_in_labels)
     }
 
     pub fn with(&self, evaluation: Evaluation) -> Self {
@@ -135,7 +161,7 @@ impl<'a> Context<'a> {
     pub fn is_covered(&self) -> bool {
         let kind = self.request.kind;
         self.policy.always_covers(kind)
-            || self.new.object.annotation(names::DELETE_WITH).is_some()
+            || (self.new.object.annotation(names::DELETE_WITH).is_some() && !self.new.is_inherited)
             || self.rules(&self.new).any(|rule| rule.matcher.names(kind))
     }
 

@@ -36,6 +36,16 @@ pub(super) fn adopt(object: &Object) -> Declared<bool> {
     object.annotation(names::ADOPT).map(parse)
 }
 
+/// The keys by which the object asks to be stamped.
+pub(super) fn keys(object: &Object) -> impl Iterator<Item = &'static str> {
+    let keys = names::OWNER_DECLARATIONS.into_iter().chain([names::HISTORY_LIMIT]);
+    keys.filter(|key| object.annotation(key).is_some())
+}
+
+pub(super) fn bear_on_its_owner(object: &Object) -> bool {
+    names::OWNER_DECLARATIONS.iter().any(|key| object.annotation(key).is_some())
+}
+
 fn number(text: &str) -> Result<i64, Invalid> {
     values::count(text, i64::MAX)
 }
@@ -72,7 +82,8 @@ fn on_controlled(context: &Context) -> Option<Note> {
     let object = context.new.object;
     let is_written =
         context.request.changes_annotation(names::DELETE_WITH) || adopt(object) == Some(Ok(true));
-    let is_inherited = context.sent.as_ref().is_some_and(|record| record.basis.is_some());
+    let is_inherited =
+        context.new.is_inherited || context.sent.as_ref().is_some_and(|record| record.basis.is_some());
     let asks_for_an_owner = delete_with(object).is_some_and(|with| with != Ok(DeleteWith::Nothing));
     (asks_for_an_owner && is_written && !is_inherited).then(|| {
         Reason::IgnoredDeclaration.warn(format!(

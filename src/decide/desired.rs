@@ -3,7 +3,7 @@
 use super::{
     Note, Reason,
     context::{Context, Side},
-    declarations,
+    declarations, inheritance,
     record::Basis,
     references,
 };
@@ -43,6 +43,13 @@ impl<'a> Desire<'a> {
             }
             (Some(Ok(DeleteWith::Nothing)), _) => {
                 return Self::Declined(Reason::NoOwner.skip("no owner, as it declares"));
+            }
+            _ if side.is_inherited => return Self::Declined(inheritance::note(context.request)),
+            (Some(Ok(_)), _) if object.is_tracked_by_argo_cd() => {
+                return Self::Declined(Reason::TrackedByArgoCd.warn(format!(
+                    "no ownerReference: Argo CD tracks it, and would stop pruning it; remove {}, and let Argo CD prune it",
+                    names::DELETE_WITH
+                )));
             }
             (Some(Ok(with)), _) => (with, None),
             (None, Some(rule)) => match from_rule(context, rule, object) {

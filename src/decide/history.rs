@@ -17,6 +17,8 @@ enum Source<'a> {
     Rule(&'a Rule),
     Juju,
     Policy,
+    /// Another field of the object needs that many revisions.
+    Spec,
 }
 
 /// Whose limit the object has after this request. Lowering one deletes revisions, so an update does
@@ -53,6 +55,7 @@ pub(super) fn stamp(context: &Context, record: &mut Record, decision: &mut Decis
         _ => return,
     };
 
+    let floor = field.floor(object);
     let limit = match classify(context, field, sent) {
         own @ (Limit::Manifests | Limit::Chosen) => {
             record.chosen = matches!(own, Limit::Chosen);
@@ -61,6 +64,10 @@ pub(super) fn stamp(context: &Context, record: &mut Record, decision: &mut Decis
                 decision.notes.push(Reason::HistoryFromManifest.skip(message));
             }
             return;
+        }
+        Limit::Kept(limit) if limit < floor => {
+            decision.notes.push(Source::Spec.note(floor));
+            floor
         }
         Limit::Kept(limit) => {
             let put_back = || Reason::HistoryReplaced.change(format!("history limit {limit} is put back"));
@@ -89,7 +96,11 @@ fn classify(context: &Context, field: &HistoryField, sent: Option<i64>) -> Limit
     let ours =
         record.as_ref().and_then(|it| it.limit).filter(|it| context.old.is_none() || stored == Some(*it));
     let default = field.default.map(|limit| limit.0);
-    if sent.is_some_and(|value| (sent != default && sent != ours) || object.manifest_sets(path, value)) {
+    let is_in_the_manifest = |value| match sent == ours {
+        true => object.manifest_sets(path, value) && !object.is_echoed_by_terraform(),
+        false => sent != default || object.manifest_sets(path, value) || object.is_compared_by_rancher(),
+    };
+    if sent.is_some_and(is_in_the_manifest) {
         return Limit::Manifests;
     }
     let was_chosen = record.as_ref().is_some_and(|it| it.chosen) && (context.old.is_none() || sent == stored);
@@ -97,8 +108,10 @@ fn classify(context: &Context, field: &HistoryField, sent: Option<i64>) -> Limit
 
     let Some(old) = &context.old else {
         // A copy's record shows that its limit was never ours, although nothing else may show who set it.
-        let is_originals =
-            sent.is_some() && annotated.is_none() && record.as_ref().is_some_and(|it| it.limit.is_none());
+        let is_of_a_workload = |it: &Record| !it.is_in_labels || object.label(names::LIMIT).is_some();
+        let is_originals = sent.is_some()
+            && annotated.is_none()
+            && record.as_ref().is_some_and(|it| it.limit.is_none() && is_of_a_workload(it));
         return if is_originals { unchanged } else { Limit::Derived };
     };
     let is_annotated_anew = context.stored.is_none()
@@ -110,7 +123,7 @@ fn classify(context: &Context, field: &HistoryField, sent: Option<i64>) -> Limit
     }
     // A client that writes the whole object from its manifest drops the record too. A client-side apply that
     // gets here has no limit in its manifest.
-    let is_patched_in = object.annotation(names::STAMPED).is_some()
+    let is_patched_in = context.sent.is_some()
         && !context.request.changes_annotation(names::LAST_APPLIED)
         && object.is_patched_by_a_deployment_tool(path);
     let [before, after] = [old, &context.new].map(|side| wanted(context, side, field).0);
@@ -131,6 +144,7 @@ pub(super) fn source(context: &Context, field: &HistoryField) -> String {
         Source::Annotation => names::HISTORY_LIMIT.into(),
         Source::Rule(rule) => format!("the historyLimit of rule {}", rule.name()),
         Source::Juju | Source::Policy => "the policy's historyLimit".into(),
+        Source::Spec => "the revisions that its strategy needs".into(),
     }
 }
 
@@ -159,7 +173,10 @@ fn wanted<'a>(context: &Context<'a>, side: &Side<'a>, field: &HistoryField) -> (
         .or_else(from_rule)
         .or_else(|| is_jujus().then_some((0, Source::Juju)))
         .unwrap_or((context.policy.history_limit.0, Source::Policy));
-    (limit.max(field.min.0), source)
+    match (limit.max(field.min.0), field.floor(side.object)) {
+        (limit, floor) if limit < floor => (floor, Source::Spec),
+        (limit, _) => (limit, source),
+    }
 }
 
 impl Source<'_> {
@@ -173,6 +190,8 @@ impl Source<'_> {
             Self::Juju => {
                 Reason::HistoryForJuju.change(format!("history limit {limit}, as Juju manages this workload"))
             }
+            Self::Spec => Reason::HistoryForSpec
+                .change(format!("history limit {limit}, as its strategy or rollback window needs that many")),
             Self::Policy => {
                 Reason::HistoryFromPolicy.change(format!("history limit {limit}, the policy's historyLimit"))
             }

@@ -16,26 +16,44 @@ use crate::{
 
 /// Sets `managed`, `app` and `created-by`.
 pub(super) fn stamp(context: &Context, fresh: bool, edits: &mut Edits) {
-    let object = context.new.object;
+    let (request, object) = (context.request, context.new.object);
     edits.label(object, names::MANAGED, Some("true"));
 
-    match context.request.old() {
+    // Operators copy their resource's labels into pod templates and selectors. So a custom resource keeps
+    // those that it has, also when a backup tool or another operator creates it with them.
+    let settled = match request.old() {
+        _ if !request.kind.custom => None,
+        Some(old) => Some(old).filter(|_| context.stored.is_some()),
+        None => Some(object).filter(|_| service_account(request.user.name).is_some()),
+    };
+    if let Some(settled) = settled.filter(|it| it.label(names::MANAGED) == Some("true")) {
+        return [names::APP, names::CREATED_BY]
+            .into_iter()
+            .for_each(|key| edits.label(object, key, settled.label(key)));
+    }
+
+    match request.old() {
         Some(old) if !fresh && labelled_app(old) == labelled_app(object) => {
             edits.label(object, names::APP, old.label(names::APP))
         }
         _ => {
-            let app = labelled_app(object)
-                .or_else(|| own_name(object).filter(|_| context.request.kind.is_workload()));
+            let app =
+                labelled_app(object).or_else(|| own_name(object).filter(|_| request.kind.is_workload()));
             edits.label(object, names::APP, app.map(LabelValue::from_any).as_ref().map(LabelValue::as_str));
         }
     }
 
-    let created_by =
-        context.creator.filter(|user| !user.is_empty()).map(|user| match service_account(user) {
-            Some((namespace, name)) => LabelValue::from_any(&format!("{namespace}.{name}")),
-            None => LabelValue::from_any(user),
-        });
-    edits.label(object, names::CREATED_BY, created_by.as_ref().map(LabelValue::as_str));
+    let label = context.creator().filter(|user| !user.is_empty()).map(created_by);
+    // Where there is no annotation, the label may be all that is known of the creator.
+    let stored = || context.stored.as_ref().and(request.old())?.label(names::CREATED_BY);
+    edits.label(object, names::CREATED_BY, label.as_ref().map(LabelValue::as_str).or_else(stored));
+}
+
+pub(super) fn created_by(user: &str) -> LabelValue {
+    match service_account(user) {
+        Some((namespace, name)) => LabelValue::from_any(&format!("{namespace}.{name}")),
+        None => LabelValue::from_any(user),
+    }
 }
 
 fn labelled_app<'a>(object: &'a Object) -> Option<&'a str> {

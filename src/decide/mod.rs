@@ -8,6 +8,7 @@ mod declarations;
 mod desired;
 mod facts;
 mod history;
+mod inheritance;
 mod labels;
 mod last_check;
 mod orphaning;
@@ -23,6 +24,7 @@ mod require;
 mod resolve;
 mod scope;
 mod stamp;
+mod storage;
 #[cfg(test)]
 pub(crate) mod tests;
 mod undo;
@@ -35,6 +37,7 @@ pub use record::Record;
 pub use references::our_references;
 pub use request::{DeleteOptions, Operation, Request, User};
 pub use scope::{COLLECTORS, control_plane_users};
+pub use storage::creator;
 
 use context::{Context, Evaluation};
 

@@ -58,7 +58,7 @@ pub(super) fn stamp(
         Action::Drop | Action::Release => Vec::new(),
     };
     if let (Action::Drop, Desire::Declined(why)) = (&action, &desire)
-        && (mode == StampMode::Fresh || !stored.is_empty())
+        && (mode == StampMode::Fresh || !stored.is_empty() || is_declared_in_vain(context, why))
     {
         decision.notes.push(why.clone());
     }
@@ -97,6 +97,13 @@ pub(super) fn stamp(
     }
     references::write(context, &ours, &mut decision.edits);
     Ok(!ours.is_empty())
+}
+
+/// Whether this request declares an owner, or adopts an object that does, and would not expect to get none.
+fn is_declared_in_vain(context: &Context, why: &Note) -> bool {
+    matches!(why.reason, Reason::Inherited | Reason::TrackedByArgoCd)
+        && (context.request.changes_annotation(names::DELETE_WITH) || context.is_new_or_adopted())
+        && !context.new.object.is_controlled()
 }
 
 fn classify<'a>(context: &Context, mode: StampMode, desire: &'a Desire<'a>, is_sound: bool) -> Action<'a> {
@@ -149,6 +156,7 @@ fn is_rule_paused(context: &Context) -> bool {
     !is_in_force
         && !references::stored(context).iter().any(has_gone)
         && !object.opts_out()
+        && !context.new.is_inherited
         && object.keep_marker().is_none()
         && object.annotation(names::DELETE_WITH).is_none()
         && desired::bar_to_rules(context, object).is_none()

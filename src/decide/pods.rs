@@ -24,7 +24,7 @@ pub(super) fn join(
 ) -> Result<(), Need> {
     let user = context.request.user;
     let is_sibling =
-        owner.with == DeleteWith::CreatorPod && context.creator == Some(user.name) && !ours.is_empty();
+        owner.with == DeleteWith::CreatorPod && context.creator() == Some(user.name) && !ours.is_empty();
     if !is_sibling || user.pod.is_none_or(|(_, uid)| ours.iter().any(|reference| reference.uid == uid)) {
         return Ok(());
     }

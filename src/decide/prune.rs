@@ -19,6 +19,13 @@ pub(super) fn confirm(context: &Context, decision: &mut Decision) {
     };
     let stored = old.prune_below();
     let mut sent = PruneBelow { uid: stored.uid, ..new.prune_below() };
+    let is_own = |text: &str| text.starts_with(stored.uid);
+    // An operator passes its resource's raise on, and would put back whatever we changed.
+    if context.request.changes_annotation(names::PRUNE_CONFIRMED)
+        && sent.confirmation.is_some_and(|it| !is_own(it))
+    {
+        return;
+    }
     let mut confirmed = stored.confirmed().min(sent.written());
     if sent.written() > stored.written() {
         if new.differs_at(old, &["spec"]) || new.applies_annotation(old, names::PRUNE_BELOW) {
@@ -33,7 +40,6 @@ pub(super) fn confirm(context: &Context, decision: &mut Decision) {
         }
     }
     // Another object's confirmation counts for nothing, and stays: an operator that copied it would put it back.
-    let is_own = |text: &str| text.starts_with(stored.uid);
     let wanted = confirmed.map(|number| sent.confirmation_of(number));
     if wanted.is_some() || sent.confirmation.is_some_and(is_own) {
         decision.edits.annotate(new, names::PRUNE_CONFIRMED, wanted.as_deref());

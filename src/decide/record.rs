@@ -2,11 +2,13 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{context::Context, references};
+use super::{context::Context, references, storage};
 use crate::{
-    anchor, names,
+    anchor,
+    kinds::Kind,
+    names,
     object::{Object, OwnerReference},
-    policy::RuleId,
+    policy::{Policy, RuleId},
 };
 
 const VERSION: u32 = 1;
@@ -14,6 +16,12 @@ const VERSION: u32 = 1;
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Record {
     v: u32,
+    /// The kind of object that it was written for, as `Kind.group`. Operators copy annotations to other kinds.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub kind: Option<String>,
+    /// The object's declarations came from another object, whose record this one has replaced.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub inherited: bool,
     /// The history limit that we set.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub limit: Option<i64>,
@@ -44,6 +52,9 @@ pub struct Record {
     /// Which object the references were made for, if it has no `managedFields` to tell it from a copy.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub object: Option<String>,
+    /// The object has no such annotation, and its labels stand for it.
+    #[serde(skip)]
+    pub(super) is_in_labels: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -72,6 +83,10 @@ fn path(object: &Object) -> String {
     format!("{}/{}", object.meta.namespace.as_deref().unwrap_or_default(), object.name())
 }
 
+fn qualified(kind: &Kind) -> String {
+    if kind.group.is_empty() { kind.kind.clone() } else { format!("{}.{}", kind.kind, kind.group) }
+}
+
 fn is_zero(number: &u64) -> bool {
     *number == 0
 }
@@ -80,6 +95,8 @@ impl Default for Record {
     fn default() -> Self {
         Self {
             v: VERSION,
+            kind: None,
+            inherited: false,
             limit: None,
             chosen: false,
             labels: Vec::new(),
@@ -90,6 +107,7 @@ impl Default for Record {
             withdrawn: false,
             template: None,
             object: None,
+            is_in_labels: false,
         }
     }
 }
@@ -103,6 +121,28 @@ impl Record {
 
     pub fn of(object: &Object) -> Option<Self> {
         Self::parse(object.annotation(names::STAMPED)?)
+    }
+
+    /// As `of`, but not one that came from an object of another kind.
+    pub fn of_its_own(object: &Object, kind: &Kind) -> Option<Self> {
+        Self::of(object).filter(|record| !record.is_of_another(kind))
+    }
+
+    /// The record that counts for a stored object: its own annotation, or else what its labels stand for.
+    pub fn stored(object: &Object, kind: &Kind, policy: &Policy) -> Option<Self> {
+        Self::of_its_own(object, kind).or_else(|| storage::record_in_labels(object, kind, policy))
+    }
+
+    pub(super) fn in_labels(limit: Option<i64>, chosen: bool) -> Self {
+        Self { limit, chosen, is_in_labels: true, ..Self::default() }
+    }
+
+    pub(super) fn is_of_another(&self, kind: &Kind) -> bool {
+        self.kind.as_ref().is_some_and(|named| *named != qualified(kind))
+    }
+
+    pub(super) fn set_kind(&mut self, kind: &Kind) {
+        self.kind = Some(qualified(kind));
     }
 
     pub fn to_text(&self) -> String {

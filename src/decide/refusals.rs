@@ -7,7 +7,8 @@ use crate::{names, values::DeleteWith};
 pub(super) fn of_write(context: &Context, owner: &DesiredOwner, is_sound: bool) -> Option<Note> {
     let with = &owner.basis.with;
     if context.old.is_none() {
-        let is_copy = context.new.object.was_sent_with(names::STAMPED);
+        let is_copy = !context.has_anothers_record
+            && (context.sent.is_some() || context.new.object.was_sent_with(names::STAMPED));
         let message =
             || format!("no ownerReference: this is a copy or a restore, so {with} would mean someone else");
         return (is_copy && owner.is_creator()).then(|| Reason::Copy.warn(message()));
@@ -23,7 +24,7 @@ pub(super) fn of_write(context: &Context, owner: &DesiredOwner, is_sound: bool) 
     }
     let is_outdated = undo::is_outdated(context);
     // A replace or an undo drops what someone added by hand, without anyone meaning it to.
-    let is_replaced = context.stored.is_some() && context.new.object.annotation(names::STAMPED).is_none();
+    let is_replaced = context.stored.is_some() && context.sent.is_none();
     if let Some(key) = lifted_protection(context).filter(|_| is_outdated || is_replaced) {
         let reason = if is_outdated { Reason::OutdatedRecord } else { Reason::KeepMarker };
         return Some(reason.warn(format!(

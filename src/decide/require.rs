@@ -2,13 +2,14 @@
 
 use super::{
     Edits, Note, Reason,
-    context::{Context, verdict},
+    context::{Context, Side, verdict},
+    declarations,
 };
 use crate::{
     names,
-    object::{Object, OwnerReference},
+    object::OwnerReference,
     policy::{Action, Mode},
-    values::quoted,
+    values::{DeleteWith, quoted},
 };
 
 /// A new object has to comply. An old one that never did may go on being updated.
@@ -45,8 +46,8 @@ pub(super) fn check(context: &Context, effect: Action, edits: &Edits, rehearsed:
             }
         }
         if require.delete_with
-            && !is_owned_or_kept(new, edits.references_of(new))
-            && old.is_none_or(|old| is_owned_or_kept(old, old.references()))
+            && !is_owned_or_kept(&context.new, edits.references_of(new))
+            && context.old.as_ref().is_none_or(|old| is_owned_or_kept(old, old.object.references()))
         {
             let message = format!(
                 "rule {} requires an owner or a keep marker; annotate {}: KIND/NAME, or helm.sh/resource-policy: keep",
@@ -59,6 +60,11 @@ pub(super) fn check(context: &Context, effect: Action, edits: &Edits, rehearsed:
     notes
 }
 
-fn is_owned_or_kept(object: &Object, references: &[OwnerReference]) -> bool {
-    !references.is_empty() || object.keep_marker().is_some()
+/// An object that Argo CD or an operator looks after has done what it can by declaring an owner.
+fn is_owned_or_kept(Side { object, is_inherited, .. }: &Side, references: &[OwnerReference]) -> bool {
+    let is_declared =
+        || declarations::delete_with(object).is_some_and(|with| with != Ok(DeleteWith::Nothing));
+    !references.is_empty()
+        || object.keep_marker().is_some()
+        || ((*is_inherited || object.is_tracked_by_argo_cd()) && is_declared())
 }

@@ -145,7 +145,7 @@ fn is_far(context: &Context, owner: &OwnerId) -> bool {
 }
 
 fn specs(context: &Context, desired: &DesiredOwner) -> Result<Vec<OwnerSpec>, Unresolved> {
-    let account = context.creator.and_then(service_account);
+    let account = context.creator().and_then(service_account);
     let (kind, namespace, name) = match (&desired.with, account, context.request.user.pod) {
         (DeleteWith::Owners(owners), ..) => return Ok(owners.clone()),
         (DeleteWith::Creator, Some((namespace, name)), _) => ("ServiceAccount", namespace, name),

@@ -1,19 +1,26 @@
 //! Puts the history limit, the labels, the owners and the record together.
 
 use super::{
-    Decision, Edits, Level, Need, Note, Reason,
+    Decision, Edits, Level, Need, Note, Reason, Record,
     context::{Context, Evaluation},
-    history, labels,
+    declarations, history, inheritance, labels,
     owners::{self, StampMode},
-    prune, references, scope, undo,
+    prune, references,
+    request::service_account,
+    scope, storage, undo,
 };
-use crate::{names, object::Object, policy::Mode};
+use crate::{names, policy::Mode};
 
 /// How much of an object this request stamps.
 enum Extent {
     All(StampMode),
     /// Nothing is added, for this reason.
     Nothing(Note),
+    /// Its labels stay as they were sent, for this reason. It may get a history limit.
+    AsSent {
+        why: Note,
+        gets_a_limit: bool,
+    },
     /// Nothing is added, and a rehearsal says what would be.
     Audit,
 }
@@ -27,8 +34,15 @@ pub(super) fn stamp(context: &Context) -> Result<Decision, Need> {
     } else {
         match extent(context) {
             Extent::All(mode) => add(context, mode)?,
-            Extent::Nothing(why) => only_remove(context, Some(why))?,
-            Extent::Audit => only_remove(context, None)?,
+            Extent::Nothing(why) => reset_labels(context, only_remove(context, Some(why))?),
+            Extent::Audit => reset_labels(context, only_remove(context, None)?),
+            Extent::AsSent { why, gets_a_limit } => {
+                let mut decision = only_remove(context, Some(why))?;
+                if gets_a_limit {
+                    history::stamp(context, &mut Record::default(), &mut decision);
+                }
+                decision
+            }
         }
     };
     finish(context, &mut decision);
@@ -79,14 +93,13 @@ fn was_stamped(context: &Context) -> bool {
         && context.request.old().is_some_and(|old| old.label(names::MANAGED) == Some("true"))
 }
 
-/// The keys by which the object asks to be stamped.
-fn declared(object: &Object) -> impl Iterator<Item = &'static str> {
-    let keys = names::OWNER_DECLARATIONS.into_iter().chain([names::HISTORY_LIMIT]);
-    keys.filter(|key| object.annotation(key).is_some())
+/// The keys by which the object itself asks to be stamped.
+fn declared(context: &Context) -> impl Iterator<Item = &'static str> {
+    declarations::keys(context.new.object).filter(|_| !context.new.is_inherited)
 }
 
 fn extent(context: &Context) -> Extent {
-    let (request, object) = (context.request, context.new.object);
+    let request = context.request;
     let was_stamped = was_stamped(context);
     if !was_stamped && !context.is_covered() {
         let kind = &request.kind.kind;
@@ -97,11 +110,14 @@ fn extent(context: &Context) -> Extent {
     if let Some(restraint) = restraint(context) {
         return restraint;
     }
+    if let Some(extent) = compared_by_its_writer(context, was_stamped) {
+        return extent;
+    }
     // An object that was released keeps its record, so one without any was never seen.
     let was_opted_out = request.old().is_some_and(|old| old.opts_out());
-    let is_missed = declared(object).next().is_some() && context.stored.is_none() && !was_opted_out;
+    let is_missed = declared(context).next().is_some() && context.stored.is_none() && !was_opted_out;
     if context.is_new_or_adopted()
-        || (!was_stamped && declared(object).any(|key| request.changes_annotation(key)))
+        || (!was_stamped && declared(context).any(|key| request.changes_annotation(key)))
     {
         Extent::All(StampMode::Fresh)
     } else if was_stamped || is_missed {
@@ -112,11 +128,38 @@ fn extent(context: &Context) -> Extent {
     }
 }
 
+/// Some writers take any label or annotation of ours for drift, so their objects get none unless they ask.
+fn compared_by_its_writer(context: &Context, was_stamped: bool) -> Option<Extent> {
+    let (object, kind) = (context.new.object, context.request.kind);
+    if object.is_written_by_terraform() {
+        // A typed resource always sends a limit of its own. The others may only have patched a stamped object.
+        let is_typed = object.is_a_typed_terraform_resource();
+        let asks = declared(context)
+            .any(|key| key == names::DELETE_WITH || (key == names::HISTORY_LIMIT && !is_typed));
+        let why =
+            Reason::WrittenByTerraform.skip("no labels or annotations, which Terraform would plan to remove");
+        let gets_a_limit = kind.is_workload() && context.is_new_or_adopted();
+        return (!asks && (is_typed || !was_stamped)).then_some(Extent::AsSent { why, gets_a_limit });
+    }
+    // Strimzi marks its objects so, in place of `controller`.
+    let is_an_operators = object.references().iter().any(|it| it.block_owner_deletion == Some(true));
+    let asks = || declared(context).next().is_some() || !context.new.matching.is_empty();
+    (is_an_operators && context.stored_annotation().is_none() && !asks() && !is_made_by_a_person(context))
+        .then(|| Extent::AsSent {
+            why: Reason::Controlled.skip("it belongs to the operator of its owner"),
+            gets_a_limit: false,
+        })
+}
+
+fn is_made_by_a_person(context: &Context) -> bool {
+    context.creator().is_some_and(|user| service_account(user).is_none())
+}
+
 fn add(context: &Context, mode: StampMode) -> Result<Decision, Need> {
     let (object, fresh) = (context.new.object, mode == StampMode::Fresh || !was_stamped(context));
     let mut decision = Decision::default();
     let mut record = context.stored.clone().unwrap_or_default();
-    if context.old.is_none() && object.annotation(names::STAMPED).is_some() {
+    if context.old.is_none() && object.annotation(names::STAMPED).is_some() && !context.has_anothers_record {
         decision.notes.push(Reason::Copy.change("it carries another object's stamps, so it is stamped anew"));
     }
     history::stamp(context, &mut record, &mut decision);
@@ -133,12 +176,11 @@ fn add(context: &Context, mode: StampMode) -> Result<Decision, Need> {
         let admins: String = added.map(|key| format!(", {key}")).collect();
         decision.notes.push(Reason::Labelled.change(format!("ownership labels{admins}")));
     }
-    decision.edits.annotate(object, names::CREATOR, context.creator.filter(|creator| !creator.is_empty()));
-    decision.edits.annotate(object, names::STAMPED, Some(&record.to_text()));
+    storage::write(context, record, &mut decision.edits);
     Ok(decision)
 }
 
-/// Adds nothing, but takes off references that nothing calls for, and stamps that the client made up or copied.
+/// Adds nothing, but takes off references that nothing calls for, and annotations that the client made up or copied.
 fn only_remove(context: &Context, why: Option<Note>) -> Result<Decision, Need> {
     let (object, old) = (context.new.object, context.request.old());
     let mut decision = Decision { notes: why.into_iter().collect(), ..Decision::default() };
@@ -147,18 +189,31 @@ fn only_remove(context: &Context, why: Option<Note>) -> Result<Decision, Need> {
 
     undo::note_withdrawal(context, &mut record);
 
-    let has_record = object.annotation(names::STAMPED).is_some();
+    let has_record = object.annotation(names::STAMPED).is_some() && !context.has_anothers_record;
     // The record is what keeps a later update from taking the end of an opt-out for a missed declaration.
     let ends_opt_out =
-        old.is_some_and(|old| old.opts_out()) && !object.opts_out() && declared(object).next().is_some();
-    let keeps_record = (context.stored.is_some() && (has_record || is_tied)) || ends_opt_out;
-    decision.edits.annotate(object, names::STAMPED, keeps_record.then(|| record.to_text()).as_deref());
-    // Labels that an operator copied onto an object outside our scope are its business.
-    if !has_record && !context.is_covered() {
-        return Ok(decision);
+        old.is_some_and(|old| old.opts_out()) && !object.opts_out() && declared(context).next().is_some();
+    let keeps_record = (context.stored_annotation().is_some() && (has_record || is_tied))
+        || ends_opt_out
+        || inheritance::needs_a_record(context);
+    storage::annotate(context, keeps_record.then_some(record), &mut decision.edits);
+    if object.annotation(names::CREATOR).is_some() && (keeps_record || has_stamps_of_its_own(context)) {
+        decision.edits.annotate(object, names::CREATOR, context.creator().filter(|_| keeps_record));
     }
-    if object.annotation(names::CREATOR).is_some() {
-        decision.edits.annotate(object, names::CREATOR, context.creator.filter(|_| keeps_record));
+    Ok(decision)
+}
+
+/// What an operator copied onto an object outside our scope is its business.
+fn has_stamps_of_its_own(context: &Context) -> bool {
+    !context.has_anothers_record
+        && (context.new.object.annotation(names::STAMPED).is_some() || context.is_covered())
+}
+
+/// Undoes labels that the client made up or copied.
+fn reset_labels(context: &Context, mut decision: Decision) -> Decision {
+    let (object, old) = (context.new.object, context.request.old());
+    if !has_stamps_of_its_own(context) {
+        return decision;
     }
     for key in names::LABELS {
         let is_edited = decision.edits.labels.iter().any(|(edited, _)| edited == key);
@@ -169,7 +224,7 @@ fn only_remove(context: &Context, why: Option<Note>) -> Result<Decision, Need> {
             decision.edits.label(object, key, stored);
         }
     }
-    Ok(decision)
+    decision
 }
 
 /// A controller may compare what it wrote with what it reads, so its objects get the least that is safe.
@@ -187,8 +242,8 @@ fn stamp_controlled(context: &Context) -> Result<Decision, Need> {
     } else {
         decision.notes.push(Reason::Controlled.skip("it belongs to its controller"));
     }
-    if was_tied || (is_limited && record.limit.is_some()) {
-        decision.edits.annotate(context.new.object, names::STAMPED, Some(&record.to_text()));
+    if was_tied || (is_limited && (record.limit.is_some() || context.stored_annotation().is_some())) {
+        storage::annotate(context, Some(record), &mut decision.edits);
     }
     Ok(decision)
 }

@@ -9,7 +9,10 @@ const TEMPLATE: [&str; 2] = ["spec", "template"];
 pub(super) fn is_outdated(context: &Context) -> bool {
     let (new, Some(old)) = (context.new.object, context.request.old()) else { return false };
     let is_rollout = || context.request.kind.is("apps", "Deployment") && new.differs_at(old, &TEMPLATE);
-    match (new.annotation(names::STAMPED), &context.stored) {
+    match (
+        new.annotation(names::STAMPED).filter(|_| !context.has_anothers_record),
+        context.stored_annotation(),
+    ) {
         (Some(_), _) if context.request.changes_annotation(names::STAMPED) => true,
         (Some(_), Some(stored)) => missed_a_rollout(stored, old) && is_rollout(),
         // A revision from before the first stamp has no record. A replace would drop our labels too.

@@ -2,11 +2,15 @@
 
 use serde::Deserialize;
 
-use super::{Json, Object, OwnerReference, Text, descend};
+use super::{Json, Object, OwnerReference, Place, Text, descend};
 use crate::names;
 
-/// Terraform's provider sends its default of 10 and plans a change on any other value.
+/// The typed resources of Terraform's provider. They send a default limit, and plan a change on any other.
 const TERRAFORM: &str = "HashiCorp";
+/// Its `kubernetes_manifest`, and its resources that patch others' objects.
+const TERRAFORM_APPLY: &str = "Terraform";
+/// Rancher and Fleet compare a manifest's limit with the stored one, and nothing shows whether it has one.
+const RANCHER_LABEL: &str = "objectset.rio.cattle.io/hash";
 const ARGO_CD: [&str; 2] = ["argocd-controller", "argocd-application-controller"];
 /// Tools that apply manifests through a patch or an update.
 const CLIENT_SIDE_APPLIERS: [&str; 7] = [
@@ -20,7 +24,8 @@ const CLIENT_SIDE_APPLIERS: [&str; 7] = [
 ];
 
 /// Tools that patch in only what a manifest or a person says. Every `kubectl` command but these two does too.
-const PATCHERS: [&str; 5] = ["helm", "helm-controller", "kustomize-controller", ARGO_CD[0], ARGO_CD[1]];
+const PATCHERS: [&str; 6] =
+    ["helm", "helm-controller", "kustomize-controller", ARGO_CD[0], ARGO_CD[1], "cluster-version-operator"];
 const KUBECTL_WHOLE_WRITES: [&str; 2] = ["kubectl-create", "kubectl-replace"];
 
 #[derive(Debug, Default, Deserialize)]
@@ -63,6 +68,25 @@ impl Object<'_> {
             || self.last_applied(path).and_then(|json| json.get().parse().ok()) == Some(value)
     }
 
+    /// Whether its writer would undo any other limit than the one that it sends.
+    pub fn is_compared_by_rancher(&self) -> bool {
+        self.label(RANCHER_LABEL).is_some()
+    }
+
+    /// `kubernetes_manifest` applies the stored object back, our stamps included.
+    pub fn is_echoed_by_terraform(&self) -> bool {
+        let record = ["metadata", "annotations", names::STAMPED];
+        self.managers().any(|entry| &*entry.manager == TERRAFORM_APPLY && entry.owns(&record))
+    }
+
+    pub fn is_written_by_terraform(&self) -> bool {
+        self.managers().any(|entry| [TERRAFORM, TERRAFORM_APPLY].contains(&&*entry.manager))
+    }
+
+    pub fn is_a_typed_terraform_resource(&self) -> bool {
+        self.managers().any(|entry| &*entry.manager == TERRAFORM)
+    }
+
     /// Whether the object shows what its manifest set, so that a field's absence there means something.
     pub fn shows_its_manifest(&self) -> bool {
         self.annotation(names::LAST_APPLIED).is_some() || self.managers().any(ManagedFields::is_apply)
@@ -78,8 +102,17 @@ impl Object<'_> {
 
     /// Whether the client sent this annotation, even if an earlier webhook call has taken it off.
     pub fn was_sent_with(&self, key: &str) -> bool {
-        self.annotation(key).is_some()
-            || self.managers().any(|entry| entry.owns(&["metadata", "annotations", key]))
+        self.annotation(key).is_some() || self.has_a_writer(Place::Annotation, key)
+    }
+
+    /// Whether a client ever wrote this key. What a webhook adds has no writer.
+    pub fn has_a_writer(&self, place: Place, key: &str) -> bool {
+        self.managers().any(|entry| entry.owns(&["metadata", place.map(), key]))
+    }
+
+    /// The kind of the manifest that kubectl last applied.
+    pub fn last_applied_kind(&self) -> Option<String> {
+        serde_json::from_str(self.last_applied(&["kind"])?.get()).ok()
     }
 
     /// Whether this field manager wrote the annotation by applying a manifest, and so applies it with each write.

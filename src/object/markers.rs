@@ -13,6 +13,16 @@ pub enum Place {
     Annotation,
 }
 
+impl Place {
+    /// Its field in the metadata.
+    pub fn map(self) -> &'static str {
+        match self {
+            Self::Label => "labels",
+            Self::Annotation => "annotations",
+        }
+    }
+}
+
 #[derive(Debug)]
 pub struct KeepMarker {
     pub place: Place,
@@ -22,8 +32,11 @@ pub struct KeepMarker {
 }
 
 const FLUX_PRUNE: &str = "kustomize.toolkit.fluxcd.io/prune";
+const FLUX_RECONCILE: &str = "kustomize.toolkit.fluxcd.io/reconcile";
+const FLUX_APPLY: &str = "kustomize.toolkit.fluxcd.io/ssa";
+const ARGO_CD_TRACKING: &str = "argocd.argoproj.io/tracking-id";
 
-pub static KEEP_MARKERS: [KeepMarker; 6] = [
+pub static KEEP_MARKERS: [KeepMarker; 12] = [
     // Helm reads only the annotation, but whoever writes the label means the same.
     KeepMarker { place: Place::Label, key: "helm.sh/resource-policy", pattern: "keep" },
     KeepMarker { place: Place::Annotation, key: "helm.sh/resource-policy", pattern: "keep" },
@@ -34,15 +47,28 @@ pub static KEEP_MARKERS: [KeepMarker; 6] = [
     },
     KeepMarker { place: Place::Annotation, key: FLUX_PRUNE, pattern: "disabled" },
     KeepMarker { place: Place::Label, key: FLUX_PRUNE, pattern: "disabled" },
+    KeepMarker { place: Place::Annotation, key: FLUX_RECONCILE, pattern: "disabled" },
+    KeepMarker { place: Place::Label, key: FLUX_RECONCILE, pattern: "disabled" },
+    KeepMarker { place: Place::Annotation, key: FLUX_APPLY, pattern: "ignore" },
+    KeepMarker { place: Place::Label, key: FLUX_APPLY, pattern: "ignore" },
     KeepMarker { place: Place::Annotation, key: "kapp.k14s.io/delete-strategy", pattern: "orphan" },
+    KeepMarker { place: Place::Annotation, key: "cli-utils.sigs.k8s.io/on-remove", pattern: "keep" },
+    KeepMarker {
+        place: Place::Annotation,
+        key: "client.lifecycle.config.k8s.io/deletion",
+        pattern: "detach",
+    },
 ];
 
-const TRACKING_KEYS: [(Place, &str); 5] = [
-    (Place::Annotation, "argocd.argoproj.io/tracking-id"),
+const TRACKING_KEYS: [(Place, &str); 7] = [
+    (Place::Annotation, ARGO_CD_TRACKING),
     (Place::Annotation, "meta.helm.sh/release-name"),
     (Place::Label, "kustomize.toolkit.fluxcd.io/name"),
     (Place::Label, "helm.toolkit.fluxcd.io/name"),
     (Place::Label, "applyset.kubernetes.io/part-of"),
+    (Place::Label, "kapp.k14s.io/app"),
+    // kpt and Config Sync.
+    (Place::Annotation, "config.k8s.io/owning-inventory"),
 ];
 
 /// For label selectors, which cannot ignore letter case.
@@ -78,12 +104,21 @@ impl Object<'_> {
     /// What shows that a deployment tool tracks the object, and so does its own pruning.
     pub fn tracker(&self) -> Option<&'static str> {
         let key = TRACKING_KEYS.iter().find(|(place, key)| self.value(*place, key).is_some());
-        key.map(|(_, key)| *key).or_else(|| self.is_written_by_argo_cd().then_some("Argo CD's field manager"))
+        (key.map(|(_, key)| *key))
+            .or_else(|| self.is_written_by_argo_cd().then_some("Argo CD's field manager"))
+            .or_else(|| self.is_written_by_terraform().then_some("Terraform's field manager"))
     }
 
+    pub fn is_tracked_by_argo_cd(&self) -> bool {
+        self.annotation(ARGO_CD_TRACKING).is_some() || self.is_written_by_argo_cd()
+    }
+
+    /// Juju's webhook also puts its labels on whatever a charm writes, and then names that charm. A charm's own
+    /// workload bears the charm's name.
     pub fn is_managed_by_juju(&self) -> bool {
-        self.label(names::JUJU_APP).is_some()
-            || self.label(names::MANAGED_BY).is_some_and(|tool| tool.eq_ignore_ascii_case("juju"))
+        let is_labelled = self.label(names::JUJU_APP).is_some()
+            || self.label(names::MANAGED_BY).is_some_and(|tool| tool.eq_ignore_ascii_case("juju"));
+        is_labelled && self.label(names::JUJU_WRITER).is_none_or(|charm| charm == self.name())
     }
 
     fn value(&self, place: Place, key: &str) -> Option<&str> {

@@ -11,6 +11,7 @@ use serde::Deserialize;
 use super::Limit;
 use crate::{
     kinds::Kind,
+    object::Object,
     values::{Invalid, deserialize_from_str},
 };
 
@@ -23,6 +24,9 @@ pub struct HistoryField {
     /// The lowest value that is stamped.
     #[serde(default)]
     pub min: Limit,
+    /// The fields that name a number of revisions which the object needs.
+    #[serde(skip)]
+    pub floors: &'static [&'static [&'static str]],
 }
 
 #[derive(Debug)]
@@ -50,18 +54,36 @@ static REVISION_HISTORY_LIMIT: LazyLock<HistoryField> = LazyLock::new(|| History
     path: FieldPath(["spec".into(), "revisionHistoryLimit".into()].into()),
     default: Some(Limit(10)),
     min: Limit(0),
+    floors: &[],
+});
+
+/// Its CRD fills in no default, so any value is the manifest's.
+static ROLLOUT: LazyLock<HistoryField> = LazyLock::new(|| HistoryField {
+    path: FieldPath(REVISION_HISTORY_LIMIT.shared_path()),
+    default: None,
+    min: Limit(0),
+    floors: &[
+        &["spec", "strategy", "blueGreen", "scaleDownDelayRevisionLimit"],
+        &["spec", "strategy", "canary", "scaleDownDelayRevisionLimit"],
+        &["spec", "rollbackWindow", "revisions"],
+    ],
 });
 
 impl HistoryField {
     pub fn builtin(kind: &Kind) -> Option<&'static Self> {
-        let has_one = matches!(
-            (&*kind.group, &*kind.kind),
+        match (&*kind.group, &*kind.kind) {
             ("apps", "Deployment" | "StatefulSet" | "DaemonSet")
-                | ("argoproj.io", "Rollout")
-                | ("apps.kruise.io", "CloneSet" | "StatefulSet" | "DaemonSet")
-                | ("apps.openshift.io", "DeploymentConfig")
-        );
-        has_one.then(|| &*REVISION_HISTORY_LIMIT)
+            | ("apps.kruise.io", "CloneSet" | "StatefulSet" | "DaemonSet")
+            | ("apps.openshift.io", "DeploymentConfig") => Some(&REVISION_HISTORY_LIMIT),
+            ("argoproj.io", "Rollout") => Some(&ROLLOUT),
+            _ => None,
+        }
+    }
+
+    /// The lowest limit with which this object is valid and works.
+    pub fn floor(&self, object: &Object) -> i64 {
+        let needed = self.floors.iter().filter_map(|path| object.get::<i32, _>(path));
+        needed.fold(0, i32::max).into()
     }
 
     pub fn shared_path(&self) -> Arc<[String]> {

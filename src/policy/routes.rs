@@ -159,11 +159,20 @@ fn gateway_route(object: &Object) -> Option<Vec<OwnerSpec>> {
 fn ingress(object: &Object) -> Option<Vec<OwnerSpec>> {
     use k8s_openapi::api::networking::v1::IngressSpec;
 
-    // Ingress controllers take redirects and direct answers from annotations, beside a dummy backend.
-    let answers_itself = |key: &str| {
-        ["/permanent-redirect", "/temporal-redirect", "-snippet"].iter().any(|end| key.ends_with(end))
-            || key.contains("/actions.")
-    };
+    // Ingress controllers take redirects, direct answers and further backends from annotations, beside a
+    // backend that may be a dummy.
+    const ENDINGS: [&str; 8] = [
+        "/permanent-redirect",
+        "/temporal-redirect",
+        "/request-redirect",
+        "/redirect-to",
+        "/redirect-regex",
+        "/default-backend",
+        "-snippet",
+        "-snippets",
+    ];
+    let answers_itself =
+        |key: &str| ENDINGS.iter().any(|end| key.ends_with(end)) || key.contains("/actions.");
     if object.meta.annotations.iter().any(|(key, _)| answers_itself(key)) {
         return None;
     }

@@ -47,9 +47,13 @@ impl Writes<'_> {
             HasKeyUnder(annotations(), names::PREFIX, &[names::STAMPED, names::CREATOR]),
             Matches(record(), r#""(basis|withdrawn)""#.into()),
             Has(Old.entry(Label, names::OWNER_KIND)),
-            Condition::all([Has(record()), self.has_kind_of(|rule| rule.delete_with.is_some())]),
+            Condition::all([
+                Has(Old.entry(Label, names::MANAGED)),
+                self.has_kind_of(|rule| rule.delete_with.is_some()),
+            ]),
         ]);
         let is_ours_or_required = Condition::any([
+            has_our_key(Old.metadata("labels")),
             has_our_key(Old.metadata("annotations")),
             has_our_key(annotations()),
             has_our_key(labels()),
@@ -63,6 +67,7 @@ impl Writes<'_> {
                 Condition::any([labels().changes(), annotations().changes()]),
             ]),
             self.for_history_fields(Path::changes),
+            self.has_a_floor(),
         ]);
         Condition::all([Condition::by_operation(create, update), is_in_scope()])
     }
@@ -109,6 +114,14 @@ impl Writes<'_> {
         )
     }
 
+    /// The object has a field that our history limit must not be below.
+    fn has_a_floor(&self) -> Condition {
+        Condition::any(self.kinds().filter_map(|kind| {
+            let floors = self.policy.history_field(kind)?.floors.iter().map(|path| Has(New.at(path)));
+            Some(Condition::all([Condition::is_kind([kind]), Condition::any(floors)]))
+        }))
+    }
+
     /// Whether any of the chosen rules could match an object of the request's kind.
     fn has_kind_of(&self, chosen: impl Fn(&Rule) -> bool) -> Condition {
         let rules: Vec<_> = self.policy.rules.iter().filter(|rule| chosen(rule)).collect();
@@ -133,6 +146,7 @@ impl Writes<'_> {
             !Condition::is_kind(self.kinds().filter(is_outside)),
             Has(New.entry(Annotation, names::DELETE_WITH)),
             Has(New.entry(Annotation, names::STAMPED)),
+            Condition::all([!IsCreate, Has(Old.entry(Annotation, names::STAMPED))]),
         ])
     }
 
@@ -149,11 +163,16 @@ impl Writes<'_> {
                 Operator::DoesNotExist => !Has(label),
             }
         });
+        // A creator that only the label holds is a ServiceAccount, whose name has a dot there.
+        let is_in_a_label = Matches(Old.entry(Label, names::CREATED_BY), "[.]".into());
         let is_its_creator = match &matcher.creators[..] {
             [] => Condition::TRUE,
             creators => Condition::by_operation(
                 matches_globs(Request.at(&["userInfo", "username"]), creators),
-                matches_globs(Old.entry(Annotation, names::CREATOR), creators),
+                Condition::any([
+                    matches_globs(Old.entry(Annotation, names::CREATOR), creators),
+                    is_in_a_label,
+                ]),
             ),
         };
         let criteria = [
@@ -172,7 +191,8 @@ fn takes_away(rules: &[&Rule]) -> Condition {
     let labels = required().flat_map(|require| require.labels.keys());
     let owner = required().any(|require| require.delete_with).then(|| {
         let loses_its_marker = Condition::all([has_keep_marker(Old), !has_keep_marker(New)]);
-        Condition::any([New.metadata("ownerReferences").changes(), loses_its_marker])
+        let declaration = New.entry(Annotation, names::DELETE_WITH);
+        Condition::any([New.metadata("ownerReferences").changes(), declaration.changes(), loses_its_marker])
     });
     let changes = Condition::any(labels.map(|key| New.entry(Label, key.as_str()).changes()).chain(owner));
     within_limit(changes).unwrap_or(Condition::TRUE)

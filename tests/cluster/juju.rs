@@ -36,6 +36,16 @@ fn a_charm_prunes_what_its_last_apply_left_out() {
     model.assert_stay(&[&applied]);
 }
 
+/// Juju's webhook labels whatever a charm writes as Juju's, and names the charm.
+#[test]
+fn a_workload_that_a_charm_makes_for_its_user_keeps_history_and_the_charms_own_does_not() {
+    let model = Sandbox::shared().namespace("charm-made");
+    let jujus = |name| deployment(name).with_label("app.kubernetes.io/managed-by", "juju");
+    let by_the_charm = json!({"metadata": {"labels": {"app.juju.is/created-by": "dashboard"}}});
+    assert_eq!(model.create(&jujus("notebook").with(by_the_charm.clone())).history_limit(), Some(2));
+    assert_eq!(model.patch(&model.create(&jujus("dashboard")), &by_the_charm).history_limit(), Some(0));
+}
+
 fn upgrades_leave_no_replica_sets(model: &Session) {
     for version in 0..3 {
         model.roll_out(

@@ -21,7 +21,6 @@ fn the_creator_is_recorded_once_and_no_later_writer_changes_it() {
     let ns = Sandbox::shared().namespace("creator-label");
     let created = ns.new_account("ci", &["create"]).create(&widget("w"));
     assert_eq!(created.label(CREATED_BY), Some(&*format!("{}.ci", ns.namespace)));
-    assert_eq!(created.annotation(CREATOR), Some(&*ns.user_name("ci")));
 
     let later = [
         ns.replace(&widget("w")),

@@ -124,6 +124,10 @@ fn a_route_that_does_anything_but_forward_to_services_gets_no_owner() {
         gateway(json!({"filters": [{"type": "RequestRedirect", "requestRedirect": {"scheme": "https"}}]})),
         gateway(json!({"backendRefs": [{"group": "example.com", "kind": "Bucket", "name": "assets"}]})),
         gateway(json!({"backendRefs": [{"group": "serving.knative.dev", "kind": "Service", "name": "web"}]})),
+        ingress(json!({"defaultBackend": backend("web")}))
+            .with_annotation("nginx.ingress.kubernetes.io/default-backend", "fallback"),
+        ingress(json!({"defaultBackend": backend("web")}))
+            .with_annotation("haproxy.org/request-redirect", "example.com"),
         ingress(json!({"defaultBackend": bucket, "rules": ingress_rules(backend("web"))})),
         ingress(json!({"defaultBackend": backend("web"), "rules": ingress_rules(bucket)})),
     ] {

@@ -94,12 +94,17 @@ fn a_rule_gives_no_owner_to_what_has_one_or_what_a_deployment_tool_tracks() {
     let dry = ns.dry_run();
     assert_eq!(dry.create(&manifest.clone().with_label("app.kubernetes.io/instance", "x")).owners().len(), 1);
 
-    for key in ["argocd.argoproj.io/tracking-id", "meta.helm.sh/release-name"] {
+    for key in
+        ["argocd.argoproj.io/tracking-id", "meta.helm.sh/release-name", "config.k8s.io/owning-inventory"]
+    {
         dry.create(&manifest.clone().with_annotation(key, "x")).assert_unowned();
     }
-    for key in
-        ["kustomize.toolkit.fluxcd.io/name", "helm.toolkit.fluxcd.io/name", "applyset.kubernetes.io/part-of"]
-    {
+    for key in [
+        "kustomize.toolkit.fluxcd.io/name",
+        "helm.toolkit.fluxcd.io/name",
+        "applyset.kubernetes.io/part-of",
+        "kapp.k14s.io/app",
+    ] {
         dry.create(&manifest.clone().with_label(key, "x")).assert_unowned();
     }
     let as_argo =

@@ -7,6 +7,7 @@ use anyhow::bail;
 use super::{Job, Options, Verb};
 use crate::{
     cli::naming::{self, Named},
+    decide::Record,
     inventory::{Gap, Node, Query, Survey},
     kinds::Kind,
     names,
@@ -125,8 +126,8 @@ impl Job<'_> {
         let may_relabel = !node.kind.custom || is_kind_named;
         let Verb::Adopt { include_opted_out } = self.verb else {
             // A label alone may be one that an operator copied.
-            let is_stamped =
-                object.label(names::MANAGED) == Some("true") && object.annotation(names::STAMPED).is_some();
+            let is_stamped = object.label(names::MANAGED) == Some("true")
+                && Record::stored(object, &node.kind, &self.installation.policy).is_some();
             let relabels = may_relabel && !object.is_controlled() && (is_stamped || is_named);
             return match (relabels && self.exemption(node).is_none(), node.is_tied) {
                 (false, false) if is_stamped && !may_relabel && !object.is_controlled() => {

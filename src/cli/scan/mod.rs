@@ -18,6 +18,7 @@ use clap::{
 
 use super::{connection::Connection, naming::not_empty, policy_file, shell::Shell, terminal};
 use crate::{
+    decide,
     inventory::{Failure, Gap, Graph, Index, Installation, Node, Observation, Query, Survey},
     kinds::Kind,
     object::{Map, Object, opts_out},
@@ -206,7 +207,8 @@ impl<'a> Scene<'a> {
         notes.teams.extend(object.label(&self.options.team_label).map(|team| (index, team.into())));
         let Some(labels) = labels else { return };
         notes.opted_out += usize::from(!is_in_scope);
-        if let Some(adoption) = trial::Adoption::of(self, node, object, json, labels) {
+        let creator = decide::creator(object, &node.kind, &self.installation.policy);
+        if let Some(adoption) = trial::Adoption::of(self, node, object, creator.as_deref(), json, labels) {
             if self.options.policy.is_some() {
                 adoption.note_effects(&mut notes.effects, index, object, json);
             }

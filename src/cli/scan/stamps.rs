@@ -78,13 +78,18 @@ fn unresolved(scene: &Scene, node: &Node, object: &Object, decision: &Decision) 
         return (!tie.owners().iter().all(is_written)).then_some((reason, true));
     }
     let warning = |reasons: &[Reason]| decision.at(Level::Warn).find(|note| reasons.contains(&note.reason));
+    // One that still has its operator's record is known not to be meant.
+    if Record::of(object).is_some_and(|record| record.inherited) {
+        let doubt = decision.notes.iter().find(|note| note.reason == Reason::Inherited)?;
+        return Some((doubt.to_string(), false));
+    }
     // A revision has its workload's annotations.
     let is_out_of_reach =
         (object.is_controlled() && !node.is_revision()) || !scene.installation.policy.intercepts(&node.kind);
     if let Some(ignored) = warning(&[Reason::IgnoredDeclaration]).filter(|_| is_out_of_reach) {
         return Some((ignored.to_string(), false));
     }
-    let note = warning(&[Reason::OwnerUnresolved, Reason::MalformedDeclaration])?;
+    let note = warning(&[Reason::OwnerUnresolved, Reason::MalformedDeclaration, Reason::TrackedByArgoCd])?;
     let names_no_kind = matches!(declared.parse(), Ok(DeleteWith::Owners(owners))
         if owners.iter().any(|owner| scene.survey.catalog.find(&owner.kind).is_err()));
     Some((note.to_string(), !names_no_kind && note.message.ends_with("ownerstamp adopt")))

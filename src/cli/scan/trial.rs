@@ -66,7 +66,8 @@ impl<'a> Adoption<'a> {
     pub fn of(
         scene: &Scene<'a>,
         node: &'a Node,
-        object: &'a Object,
+        object: &Object,
+        creator: Option<&'a str>,
         json: &str,
         namespace_labels: Arc<Map<'static>>,
     ) -> Option<Self> {
@@ -74,7 +75,7 @@ impl<'a> Adoption<'a> {
         if !node.concerns(policy) {
             return None;
         }
-        let user = User { name: object.annotation(names::CREATOR).unwrap_or(""), pod: None };
+        let user = User { name: creator.unwrap_or(""), pod: None };
         let rehearsal =
             Rehearsal { policy, settings, kind: &node.kind, namespace: node.namespace.as_deref(), user };
         let mut adoption = Self {
@@ -136,7 +137,7 @@ impl<'a> Adoption<'a> {
             namespace: self.rehearsal.namespace,
             namespace_labels: &self.namespace_labels,
             labels: &object.meta.labels,
-            creator: object.annotation(names::CREATOR),
+            creator: Some(self.rehearsal.user.name).filter(|name| !name.is_empty()),
             controlled: object.is_controlled(),
         };
         let mut matching = self.rehearsal.policy.rules.iter().filter(|rule| rule.matcher.matches(&subject));

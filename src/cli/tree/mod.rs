@@ -15,9 +15,8 @@ use super::{
     terminal,
 };
 use crate::{
-    decide::Record,
+    decide::{self, Record},
     inventory::{Failure, Gap, Graph, Installation, Node, Query, Survey},
-    names,
     object::Object,
 };
 
@@ -59,13 +58,16 @@ impl Tree {
             else {
                 bail!("name one object");
             };
-            let (creator, absence) = match survey.remote.get(kind, id.namespace.as_deref(), &id.name).await {
+            let (stored, absence) = match survey.remote.get(kind, id.namespace.as_deref(), &id.name).await {
                 Err(failure) if failure.is_gone(kind, &id.name) => (None, Some(failure)),
-                json => (Object::parse(&json?)?.annotation(names::CREATOR).map(String::from), None),
+                json => (Some(json?), None),
             };
 
             let (namespace, mut gaps) = reach(survey, id.namespace.as_deref()).await?;
             let installation = Installation::read(survey, namespace).await?;
+            let stored = stored.as_deref().map(Object::parse).transpose()?;
+            let creator =
+                stored.and_then(|it| decide::creator(&it, kind, &installation.policy).map(String::from));
             let query = |kind| Query { namespace, whole: Node::is_anchor(kind), ..Query::default() };
             let lists = survey.kinds(namespace).map(|kind| (kind, query(kind)));
             let mut records = HashMap::new();

@@ -67,6 +67,6 @@ fn an_opt_out_with_another_word_gets_a_warning() {
 #[test]
 fn an_object_at_the_limit_of_annotations_is_let_through() {
     let full = widget().annotated("a", "x".repeat(256 * 1024 - 1));
-    let stored = world("").create(&full);
+    let stored = World { user: "alice".into(), ..world("") }.create(&full);
     assert_eq!((stored.object == full, stored.said(Level::Warn)), (true, vec![Reason::AnnotationsFull]));
 }

@@ -140,6 +140,10 @@ impl World {
         };
         let mut stored = new.clone();
         apply(&mut stored, &object, &decision.edits).expect("the patch applies");
+        // The API server stores no empty map.
+        if !decision.edits.annotations.is_empty() && stored["metadata"]["annotations"] == json!({}) {
+            stored = stored.with(json!({"metadata": {"annotations": null}}));
+        }
         Stored { object: stored, decision }
     }
 }

@@ -38,6 +38,7 @@ pub fn objects() -> impl Strategy<Value = Value> {
             ("team", &["t"]),
             (names::MANAGED, &["true", "false", "x"]),
             (names::APP, &["forged"]),
+            (names::LIMIT, &["2", "manifest", "x"]),
         ],
         "[a-z]{0,5}",
     );
@@ -48,7 +49,14 @@ pub fn objects() -> impl Strategy<Value = Value> {
             (names::HISTORY_LIMIT, &["0", "10"]),
             (names::APPLY_NUMBER, &["1", "2"]),
             (names::PRUNE_BELOW, &["1", "2"]),
-            (names::STAMPED, &["garbled", r#"{"v":1,"limit":5,"labels":["team"],"uids":["o"]}"#]),
+            (
+                names::STAMPED,
+                &[
+                    "garbled",
+                    r#"{"v":1,"limit":5,"labels":["team"],"uids":["o"]}"#,
+                    r#"{"v":1,"kind":"Parent"}"#,
+                ],
+            ),
             (names::CREATOR, &["forged"]),
             ("helm.sh/resource-policy", &["keep"]),
         ],
@@ -70,7 +78,14 @@ pub fn objects() -> impl Strategy<Value = Value> {
 }
 
 fn worlds() -> impl Strategy<Value = (&'static str, String)> {
-    (select(&POLICIES[..]), prop_oneof![".{0,300}", "system:serviceaccount:[a-z-]{1,63}:[a-z.-]{1,253}"])
+    (
+        select(&POLICIES[..]),
+        prop_oneof![
+            ".{0,300}",
+            "system:serviceaccount:[a-z-]{1,63}:[a-z.-]{1,253}",
+            "system:serviceaccount:ns:[ab]"
+        ],
+    )
 }
 
 /// The API server's rule, written out apart from `LabelValue`.

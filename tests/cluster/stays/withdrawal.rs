@@ -31,6 +31,26 @@ fn by_a_keep_marker_that_is_a_label() {
 }
 
 #[test]
+fn by_the_markers_with_which_flux_and_kpt_leave_an_object_alone() {
+    let ns = Sandbox::shared().namespace("other-markers");
+    let Pair { owner, dependent: twin } = pair(&ns, service("app"));
+    let kept = [
+        ("kustomize.toolkit.fluxcd.io/reconcile", "disabled"),
+        ("kustomize.toolkit.fluxcd.io/ssa", "Ignore"),
+        ("cli-utils.sigs.k8s.io/on-remove", "keep"),
+        ("client.lifecycle.config.k8s.io/deletion", "detach"),
+    ]
+    .map(|(key, value)| ns.annotate(&ns.create(&dependent_of("svc/app")), key, value));
+    let merged =
+        ns.create(&dependent_of("svc/app").with_annotation("kustomize.toolkit.fluxcd.io/ssa", "Merge"));
+    ns.await_anchor(&merged, "Bound");
+
+    ns.delete(&owner);
+    [&twin, &merged].into_iter().for_each(|gone| ns.assert_goes(gone));
+    ns.assert_stay(&kept.each_ref());
+}
+
+#[test]
 fn by_opting_out() {
     saves_it_at_the_last_moment(|ns, object| ns.label(object, MANAGED, "false"));
 }
