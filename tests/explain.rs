@@ -91,6 +91,7 @@ Deployment shop/web (stdin:2)
   label    ownerstamp.io/managed=true
   label    ownerstamp.io/app=web
   label    ownerstamp.io/created-by=ci.deployer
+  label    ownerstamp.io/stamped-limit=2
 
 1 object: 1 stamped, 0 unchanged, 0 warned, 0 denied
 ";

@@ -116,9 +116,9 @@ fn extent(context: &Context) -> Extent {
     // An object that was released keeps its record, so one without any was never seen.
     let was_opted_out = request.old().is_some_and(|old| old.opts_out());
     let is_missed = declared(context).next().is_some() && context.stored.is_none() && !was_opted_out;
-    if context.is_new_or_adopted()
-        || (!was_stamped && declared(context).any(|key| request.changes_annotation(key)))
-    {
+    let was_inherited = context.old.as_ref().is_some_and(|old| old.is_inherited);
+    let is_declared_now = declared(context).any(|key| was_inherited || request.changes_annotation(key));
+    if context.is_new_or_adopted() || (!was_stamped && is_declared_now) {
         Extent::All(StampMode::Fresh)
     } else if was_stamped || is_missed {
         Extent::All(StampMode::Follow)

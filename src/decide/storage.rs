@@ -10,7 +10,7 @@ use crate::{
     kinds::Kind,
     names,
     object::{Object, Place},
-    policy::Policy,
+    policy::{HistoryField, Policy},
 };
 
 /// The values of the limit's label where the limit is not ours.
@@ -20,9 +20,11 @@ const CHOSEN: &str = "chosen";
 /// The record that an object's labels stand for. Operators copy labels too, but mostly to objects that they
 /// control or whose kind is not stamped.
 pub(super) fn record_in_labels(object: &Object, kind: &Kind, policy: &Policy) -> Option<Record> {
-    let is_stamped =
-        object.label(names::MANAGED) == Some("true") && policy.always_covers(kind) && !object.is_controlled();
     let label = object.label(names::LIMIT);
+    let is_stamped = object.label(names::MANAGED) == Some("true")
+        && (label.is_some() || HistoryField::builtin(kind).is_none())
+        && policy.always_covers(kind)
+        && !object.is_controlled();
     let limit = label.and_then(|text| text.parse().ok()).filter(|limit| *limit >= 0);
     is_stamped.then(|| Record::in_labels(limit, label == Some(CHOSEN)))
 }
@@ -50,8 +52,7 @@ pub(super) fn write(context: &Context, record: Record, edits: &mut Edits) {
         edits.annotate(object, names::CREATOR, context.creator().filter(|creator| !creator.is_empty()));
         return annotate(context, Some(record), edits);
     }
-    let has_field =
-        context.policy.stamped_history_field(context.request.kind, &context.facts.catalog).is_some();
+    let has_field = context.policy.history_field(context.request.kind).is_some();
     let limit = match record.limit {
         Some(limit) => limit.to_string(),
         None if record.chosen => CHOSEN.into(),
