@@ -1,4 +1,4 @@
-//! `scripts/tools` on a machine without conda, against a local copy of the makers' sites.
+//! `scripts/tools` on a machine without a real conda, against a local copy of the makers' sites.
 
 use std::io::{BufRead, BufReader, Write};
 use std::net::TcpListener;
@@ -10,7 +10,8 @@ use tempfile::TempDir;
 use super::*;
 
 const TOOLS: [&str; 5] = ["etcd", "kube-apiserver", "kube-controller-manager", "kubectl", "helm"];
-const BASICS: &str = "bash chmod curl dirname gzip ln mkdir mktemp realpath rm sha256sum tar uname";
+const DEPLOYERS: [&str; 5] = ["helm3", "kustomize", "flux", "tofu", "terraform-provider-kubernetes"];
+const BASICS: &str = "bash chmod cp curl dirname gzip ln mkdir mktemp mv realpath rm sha256sum tar uname";
 const ARCH: &str = if cfg!(target_arch = "aarch64") { "arm64" } else { "amd64" };
 
 struct Machine {
@@ -189,4 +190,35 @@ fn path_is_used_only_if_it_has_all_five_and_no_version_is_asked_for() {
     }
     assert_eq!(Path::new(stdout(&mut machine.tools()).trim()), machine.path("own").canonicalize().unwrap());
     assert_holds(&stdout(machine.tools().env("KUBERNETES_VERSION", "1.34")), &TOOLS);
+}
+
+#[test]
+fn without_conda_the_deployers_have_to_be_on_path() {
+    let machine = Machine::new();
+    for program in &DEPLOYERS[1..] {
+        machine.write(&format!("own/{program}"), &fake_program(program));
+    }
+    let needed = format!("micromamba, mamba or conda, or put all of these on PATH: {}", DEPLOYERS.join(" "));
+    assert_refuses(machine.tools().arg("deployers"), &needed);
+    assert_eq!(machine.cache_entries(), 0);
+
+    machine.write("own/helm3", &fake_program("helm3"));
+    assert_holds(&stdout(machine.tools().arg("deployers")), &DEPLOYERS);
+}
+
+#[test]
+fn the_deployers_from_conda_are_in_one_folder_and_hide_no_helm() {
+    let machine = Machine::new();
+    let provider =
+        "plugins/local.test/maker/kubernetes/3.0.0/linux_amd64/terraform-provider-kubernetes_v3.0.0";
+    let files = ["bin/helm", "bin/kustomize", "bin/flux", "bin/tofu", provider];
+    for (file, program) in files.iter().zip(DEPLOYERS) {
+        machine.write(&format!("home/packages/{file}"), &fake_program(program));
+    }
+    let conda = "#!/bin/sh\nuntil [ \"$1\" = --prefix ]; do shift; done\ncp -R \"$HOME/packages\" \"$2\"\n";
+    machine.write("own/micromamba", conda);
+
+    let prefix = stdout(machine.tools().arg("deployers"));
+    assert_holds(&prefix, &DEPLOYERS);
+    assert!(!Path::new(prefix.trim()).join("helm").exists());
 }
