@@ -1,1 +1,10 @@
 //! Deployment tools, run for real.
+
+mod cases;
+mod flux;
+mod helm;
+mod kubectl;
+mod kustomize;
+mod own_chart;
+mod scenario;
+mod workplace;
