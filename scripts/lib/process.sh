@@ -4,7 +4,7 @@
 # Prints when a live process started, which tells it from a later one with the same id.
 start_time() {
   local stat fields
-  { stat=$(<"/proc/$1/stat"); } 2>/dev/null || return
+  read -r stat 2>/dev/null <"/proc/$1/stat" || return
   read -ra fields <<<"${stat##*) }"
   [[ ${fields[0]:-Z} != Z ]] && echo "$1@${fields[19]}"
 }
