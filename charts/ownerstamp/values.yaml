@@ -8,6 +8,9 @@ policyCheck: true
 ownerKinds: []
 # Namespaces that are never stamped, beside Kubernetes' own and this release's.
 excludedNamespaces: []
+# Kinds that are never stamped, tied or owners, as PLURAL or PLURAL.GROUP. The server also leaves out, by itself,
+# those that the platform lets no webhook name.
+excludedKinds: []
 # The most Anchors in one namespace.
 maxAnchors: 20000
 # What becomes of a write that ownerstamp would stamp while no replica answers: Ignore admits it unstamped,

@@ -59,9 +59,9 @@ impl Reviewer {
             return Ok(response::to_probe(&review));
         }
         let policy = Arc::clone(&self.policy.borrow());
-        let catalog = match &self.anchors {
-            Some(anchors) => anchors.cluster().current_catalog(),
-            None => Arc::clone(&self.offline_catalog),
+        let (catalog, settings) = match &self.anchors {
+            Some(anchors) => (anchors.cluster().current_catalog(), anchors.cluster().scope.settings()),
+            None => (Arc::clone(&self.offline_catalog), Arc::clone(&self.settings)),
         };
         let kind = review.kind(&catalog);
         let hook = endpoint.name();
@@ -83,7 +83,7 @@ impl Reviewer {
             let mut facts = Facts::new(catalog);
             facts.namespace = fetcher.cached_namespace().map(Ok);
             decision = loop {
-                match decide(&request, &policy, &self.settings, &facts) {
+                match decide(&request, &policy, &settings, &facts) {
                     Ok(decision) => break decision,
                     // Boxed, so that the usual review does not carry the look-ups' large futures.
                     Err(need) => Box::pin(fetcher.supply(need, &mut facts)).await,

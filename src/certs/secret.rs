@@ -9,7 +9,7 @@ use tokio::{
     sync::watch,
     time::{sleep, timeout},
 };
-use tracing::{error, info};
+use tracing::{error, info, warn};
 
 use super::{Authority, CLOCK_PERIOD, Identity, Lifetimes, unix_now};
 use crate::{
@@ -51,6 +51,11 @@ async fn keep_authority(
         let secret = match seen {
             WatchState::Present(secret) => secret,
             WatchState::Unknown => continue,
+            // An uninstall removes it while the pods still drain.
+            WatchState::Missing if authority.borrow().is_some() => {
+                warn!(secret = name, "the CA's Secret was deleted; the CA in memory stays in use");
+                continue;
+            }
             WatchState::Missing => {
                 error!(secret = name, "the CA's Secret does not exist; `helm upgrade` creates it");
                 continue;

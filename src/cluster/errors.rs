@@ -1,5 +1,7 @@
 //! What a failed call to the API server means.
 
+use std::{error::Error, io};
+
 /// An unserved kind or version answers 404 too, but does not name the object.
 pub fn is_gone(error: &kube::Error, resource: &str, name: &str) -> bool {
     matches!(error, kube::Error::Api(status) if names_missing(status, resource, name))
@@ -17,8 +19,18 @@ pub fn cause(error: &kube::Error) -> String {
             refusal(status).map_or_else(|| format!("the API server answered {}", status.code), Into::into)
         }
         kube::Error::SerdeError(_) => "the API server's answer could not be read".into(),
-        _ => "the API server cannot be reached".into(),
+        _ => match tls_failure(error) {
+            Some(failure) => format!("TLS with the API server failed: {failure}"),
+            None => "the API server cannot be reached".into(),
+        },
     }
+}
+
+/// An I/O error's `source` skips the error that it wraps, which is where rustls' is.
+fn tls_failure<'a>(error: &'a (dyn Error + 'static)) -> Option<&'a rustls::Error> {
+    let wrapped =
+        error.downcast_ref::<io::Error>().and_then(io::Error::get_ref).map(|inner| inner as &dyn Error);
+    error.downcast_ref().or_else(|| tls_failure(wrapped.or(error.source())?))
 }
 
 /// Admission answers 403 too, and then no right would help.

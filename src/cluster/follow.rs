@@ -2,7 +2,7 @@
 
 use std::{fmt::Debug, time::Duration};
 
-use anyhow::Context;
+use anyhow::{Context, bail};
 use futures::StreamExt;
 use kube::{
     Api, Resource, ResourceExt,
@@ -61,11 +61,39 @@ pub async fn replace<K>(api: &Api<K>, object: &K) -> anyhow::Result<bool>
 where
     K: Resource + Clone + Serialize + DeserializeOwned + Debug,
 {
-    let params = PostParams { field_manager: Some("ownerstamp".into()), ..PostParams::default() };
+    put(api, object, false).await
+}
+
+/// Whether the API server would take the object. A conflict leaves that open, and is an error.
+pub async fn would_accept<K>(api: &Api<K>, object: &K) -> anyhow::Result<bool>
+where
+    K: Resource + Clone + Serialize + DeserializeOwned + Debug,
+{
+    match put(api, object, true).await {
+        Ok(true) => Ok(true),
+        Ok(false) => bail!("it has changed meanwhile"),
+        Err(error) if error.is::<Refused>() => Ok(false),
+        Err(error) => Err(error),
+    }
+}
+
+/// Authorization, admission or validation refused a write, with this message.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Refused(String);
+
+async fn put<K>(api: &Api<K>, object: &K, dry_run: bool) -> anyhow::Result<bool>
+where
+    K: Resource + Clone + Serialize + DeserializeOwned + Debug,
+{
+    let params = PostParams { field_manager: Some("ownerstamp".into()), dry_run };
     let written = tokio::time::timeout(WRITE_TIMEOUT, api.replace(&object.name_any(), &params, object)).await;
     match written.context("the API server did not answer")? {
         Ok(_) => Ok(true),
         Err(kube::Error::Api(status)) if status.is_conflict() => Ok(false),
+        Err(kube::Error::Api(status)) if matches!(status.code, 400 | 403 | 422) => {
+            Err(Refused(status.message).into())
+        }
         Err(kube::Error::Api(status)) => Err(anyhow::Error::msg(status.message)),
         Err(error) => Err(error.into()),
     }

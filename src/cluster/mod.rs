@@ -7,12 +7,14 @@ mod errors;
 pub mod follow;
 mod metadata;
 mod namespaces;
+mod scope;
 mod watch;
 
 pub use discovery::{Discovery, discover};
 pub use errors::{cause, is_gone, names_missing};
 pub use metadata::Metadata;
 pub use namespaces::LiveNamespace;
+pub use scope::Scope;
 pub use watch::{Change, changes, in_pages_of};
 
 use std::sync::Arc;
@@ -30,7 +32,9 @@ use crate::{
 
 pub struct Cluster {
     pub client: Client,
+    /// As the admin gave them. What may be tied or deleted is for `scope` to say.
     pub settings: Arc<Settings>,
+    pub scope: Arc<Scope>,
     catalog: channel::Receiver<Arc<Catalog>>,
     namespaces: channel::Receiver<namespaces::Labels>,
 }
@@ -40,7 +44,8 @@ impl Cluster {
     pub async fn start(client: Client, settings: Arc<Settings>) -> Arc<Self> {
         let (catalog, namespaces) =
             tokio::join!(catalog::follow(client.clone()), namespaces::follow(client.clone()));
-        Arc::new(Self { client, settings, catalog, namespaces })
+        let scope = Scope::start(settings.clone(), namespaces.clone());
+        Arc::new(Self { client, settings, scope, catalog, namespaces })
     }
 
     pub fn catalog(&self) -> channel::Receiver<Arc<Catalog>> {

@@ -143,16 +143,17 @@ impl Controller {
         }
     }
 
-    /// Requeues what a change of policy, namespace or registration may have released.
+    /// Requeues what a change of policy, namespace, scope or registration bears on.
     async fn follow_conditions(self: Arc<Self>) {
         let (mut policy, mut epoch) = (self.policy.clone(), self.epoch.clone());
-        let mut namespaces = self.cluster.namespaces();
+        let (mut namespaces, mut scope) = (self.cluster.namespaces(), self.cluster.scope.subscribe());
         loop {
             let concerns_all = tokio::select! {
                 Ok(()) = epoch.changed() => {
                     self.registered_at.send_replace(Instant::now());
                     true
                 }
+                Ok(()) = scope.changed() => true,
                 Ok(()) = policy.changed() => false,
                 Ok(()) = namespaces.changed() => false,
                 else => return,

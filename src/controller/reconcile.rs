@@ -180,7 +180,7 @@ impl Controller {
 
     /// Whether this installation would see an orphaning delete of each owner.
     fn supervises(&self, anchor: &CachedAnchor) -> bool {
-        let settings = &self.cluster.settings;
+        let settings = self.cluster.scope.settings();
         let mut namespaces =
             anchor.spec.owners.iter().filter_map(|owner| owner.home()).chain(anchor.key.namespace());
         let mut kinds = anchor.spec.owners.iter().filter_map(|owner| self.cluster.kind_of(owner));

@@ -92,7 +92,9 @@ pub fn last_check(
         return Ok(kept(Reason::KeptUnverified, cause).into());
     }
     let excluded = scope::excluded(request, settings).map(|_| "the namespace is excluded");
-    if let Some(why) = excluded.or(pause(context.namespace_labels, policy)) {
+    let left_out =
+        settings.excludes_kind(request.kind).then_some("its kind is left out of this installation");
+    if let Some(why) = excluded.or(left_out).or(pause(context.namespace_labels, policy)) {
         return Ok(kept(Reason::KeptByPolicy, why).into());
     }
     let id = OwnerId::new(request.kind, request.namespace, object.name());
@@ -183,8 +185,10 @@ fn judge_direct(context: &Context, reference: &OwnerReference) -> Result<Verdict
     // At whichever version is served: the collector takes an owner at an unserved one for gone.
     let kind = context.facts.catalog.get(split_api_version(&reference.api_version).0, &reference.kind);
     let Some(kind) = kind.filter(|kind| context.settings.can_own(kind)) else {
-        let message =
-            format!("the kind of its owner, {}, is not served or not in ownerKinds", reference.kind);
+        let message = format!(
+            "the kind of its owner, {}, is not served, is left out, or is not in ownerKinds",
+            reference.kind
+        );
         return Ok(Verdict::Kept(kept(Reason::KeptNotDue, message)));
     };
     let owner = OwnerId::new(kind, request.namespace, &reference.name);

@@ -180,6 +180,12 @@ fn identify(context: &Context, spec: &OwnerSpec) -> Result<(Arc<Kind>, OwnerId),
     if kind.is("", "Secret") {
         return unresolved("ownerstamp may not read Secrets; name another owner");
     }
+    if context.settings.excludes_kind(&kind) {
+        return unresolved(format!(
+            "kind {} is left out of this installation; name another owner",
+            kind.kind
+        ));
+    }
     if !context.settings.can_own(&kind) {
         return retry(&format!(
             "ownerstamp may not read {0}; add {0} to the chart's ownerKinds",

@@ -4,11 +4,14 @@ use super::{Decision, Note, Reason, Request, our_references};
 use crate::{names, policy::Policy, settings::Settings};
 
 const CONTROLLER_MANAGER: &str = "system:kube-controller-manager";
+/// What AKS calls the controller manager in a cluster without RBAC.
+const AKS_SERVICE: &str = "aksService";
+const SHARED_IDENTITIES: [&str; 2] = [CONTROLLER_MANAGER, AKS_SERVICE];
 const KUBE_SYSTEM: &str = "system:serviceaccount:kube-system:";
 
 /// Who the garbage collector is: a ServiceAccount of its own, or one identity for all controllers.
-pub const COLLECTORS: [&str; 2] =
-    ["system:serviceaccount:kube-system:generic-garbage-collector", CONTROLLER_MANAGER];
+pub const COLLECTORS: [&str; 3] =
+    ["system:serviceaccount:kube-system:generic-garbage-collector", CONTROLLER_MANAGER, AKS_SERVICE];
 
 /// The controller manager's ServiceAccounts. Other tools live in `kube-system` too, so no pattern will do.
 const CONTROLLERS: [&str; 24] = [
@@ -39,12 +42,11 @@ const CONTROLLERS: [&str; 24] = [
 ];
 
 pub fn control_plane_users() -> impl Iterator<Item = String> {
-    CONTROLLERS.iter().map(|name| format!("{KUBE_SYSTEM}{name}")).chain([CONTROLLER_MANAGER.into()])
+    CONTROLLERS.iter().map(|name| format!("{KUBE_SYSTEM}{name}")).chain(SHARED_IDENTITIES.map(Into::into))
 }
 
 pub(super) fn is_control_plane(user: &str) -> bool {
-    user == CONTROLLER_MANAGER
-        || user.strip_prefix(KUBE_SYSTEM).is_some_and(|name| CONTROLLERS.contains(&name))
+    is_shared_identity(user) || user.strip_prefix(KUBE_SYSTEM).is_some_and(|name| CONTROLLERS.contains(&name))
 }
 
 pub(super) fn is_collector(user: &str) -> bool {
@@ -52,7 +54,7 @@ pub(super) fn is_collector(user: &str) -> bool {
 }
 
 pub(super) fn is_shared_identity(user: &str) -> bool {
-    user == CONTROLLER_MANAGER
+    SHARED_IDENTITIES.contains(&user)
 }
 
 /// Why this create or update is none of our business, if so.
@@ -72,6 +74,8 @@ pub(super) fn exemption(request: &Request, policy: &Policy, settings: &Settings)
         Some(note.into())
     } else if request.kind.is_never_stamped() {
         Some(out_of_scope(format!("kind {kind} is never stamped")))
+    } else if settings.excludes_kind(request.kind) {
+        Some(out_of_scope(format!("kind {kind} is left out of this installation")))
     } else if !policy.intercepts(request.kind) {
         Some(out_of_scope(format!("kind {kind} is stamped only when a rule names it")))
     } else if is_control_plane(request.user.name) {

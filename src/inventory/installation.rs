@@ -10,7 +10,8 @@ use crate::{
     names,
     object::{Map, Object},
     policy::Policy,
-    settings::Settings,
+    register::Configuration,
+    settings::{PlatformLimits, Settings},
 };
 
 #[derive(Default)]
@@ -21,6 +22,7 @@ pub struct Installation {
     pub settings: Settings,
     /// Why the installed policy is not known.
     pub policy_gap: Option<Gap>,
+    limits: PlatformLimits,
     /// `None` where they cannot be read.
     namespaces: Option<HashMap<String, Namespace>>,
 }
@@ -43,6 +45,8 @@ impl Installation {
             Err(failure) if failure.code() == Some(403) => None,
             namespaces => Some(namespaces?),
         };
+        let labels = installation.namespaces.iter().flatten().map(|(name, it)| (&**name, &*it.labels));
+        installation.settings = installation.settings.under(&installation.limits, labels);
         Ok(installation)
     }
 
@@ -71,6 +75,15 @@ impl Installation {
             }
             hooks => hooks?,
         };
+        let mut configurations = vec![hooks.clone()];
+        let validating =
+            Kind::guess("admissionregistration.k8s.io", "v1", "ValidatingWebhookConfiguration", false);
+        for name in [names::INSTALLATION, names::LAST_CHECK] {
+            // A platform's limits are mostly the same on all three, so one that is missing or forbidden is no gap.
+            configurations.extend(survey.remote.get(&validating, None, name).await);
+        }
+        let parsed = Vec::from_iter(configurations.iter().filter_map(|json| serde_json::from_str(json).ok()));
+        self.limits = Configuration::platform_limits(&parsed);
         let hooks: Vec<Value> = Object::parse(&hooks)?.get(&["webhooks"]).unwrap_or_default();
         if let Some(namespace) =
             hooks.iter().find_map(|hook| hook["clientConfig"]["service"]["namespace"].as_str())
@@ -95,6 +108,7 @@ impl Installation {
         for argument in arguments.flatten().filter_map(Value::as_str) {
             match argument.split_once('=') {
                 Some(("--owner-kind", kind)) => self.settings.owner_kinds.extend(kind.parse()),
+                Some(("--exclude-kind", kind)) => self.settings.excluded_kinds.extend(kind.parse()),
                 Some(("--exclude-namespace", name)) => self.settings.excluded_namespaces.push(name.into()),
                 _ => {}
             }

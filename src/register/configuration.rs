@@ -1,6 +1,9 @@
 //! A mutating or validating webhook configuration: the server's fields typed, the chart's kept as they are.
 
-use std::borrow::Cow;
+use std::{
+    borrow::Cow,
+    collections::{BTreeMap, BTreeSet},
+};
 
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use k8s_openapi::{
@@ -10,16 +13,19 @@ use k8s_openapi::{
 };
 use kube::{
     Resource, ResourceExt,
-    core::{ApiResource, ClusterResourceScope, Selector},
+    core::{ApiResource, ClusterResourceScope},
 };
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::{
-    Endpoint, Hook, probe,
+    Endpoint, Hook,
+    hooks::ORPHANS,
+    probe,
+    selectors::{Selectors, additions},
     token::{Token, Tokens},
 };
-use crate::certs::Bundle;
+use crate::{certs::Bundle, settings::PlatformLimits};
 
 /// `DIGEST RANK`: what a server last wrote, and how new that server's policy is.
 const SIGNATURE: &str = "ownerstamp.io/registered";
@@ -28,6 +34,10 @@ const IN_FORCE_SINCE: &str = "ownerstamp.io/in-force-since";
 
 /// The generation after a server's last write. A later one shows edits that may have been undone since.
 const GENERATION: &str = "ownerstamp.io/generation";
+/// `DIGEST JSON`: the server's part of each entry's selectors. The digest is the signature's, so that a write
+/// by 0.1.0, which knows nothing of this annotation, voids it.
+const OWN_SELECTORS: &str = "ownerstamp.io/own-selectors";
+const REFUSED_KINDS: &str = "ownerstamp.io/refused-kinds";
 const RETIRED_TOKENS: &str = "ownerstamp.io/retired-tokens";
 
 /// When a replica loaded its policy, in Unix microseconds. Between replicas that disagree, the highest wins.
@@ -68,7 +78,20 @@ struct ClientConfig {
     rest: Map<String, Value>,
 }
 
+/// By the entry's name.
+type OwnSelectors = BTreeMap<String, Selectors>;
+
 impl Entry {
+    fn selectors(&self) -> Selectors {
+        Selectors(self.namespace_selector.clone(), self.object_selector.clone())
+    }
+
+    /// With no record, selectors beside rules are taken for a server's. A platform adds its part again.
+    fn own_selectors(&self, recorded: &OwnSelectors) -> Selectors {
+        let unrecorded = || if self.rules.is_empty() { Selectors::default() } else { self.selectors() };
+        recorded.get(&self.name).cloned().unwrap_or_else(unrecorded)
+    }
+
     fn path(&self) -> Option<&str> {
         self.client_config.service.as_ref()?.get("path")?.as_str()
     }
@@ -83,15 +106,6 @@ impl Entry {
             .as_ref()
             .and_then(|pem| Bundle::from_pem(&pem.0).ok())
             .unwrap_or_default()
-    }
-}
-
-/// As the API server stores it, with nothing in place of an empty list.
-fn written(selector: &Selector) -> LabelSelector {
-    let LabelSelector { match_expressions, match_labels } = selector.clone().into();
-    LabelSelector {
-        match_expressions: match_expressions.filter(|list| !list.is_empty()),
-        match_labels: match_labels.filter(|map| !map.is_empty()),
     }
 }
 
@@ -148,16 +162,51 @@ impl Configuration {
 
     /// Entries that `hooks` does not name are another version's, and stay as they are.
     pub fn with_hooks(&self, hooks: &[Hook]) -> Self {
-        let mut filled = self.clone();
+        let (mut filled, mut recorded) = (self.clone(), self.own_selectors());
         for entry in &mut filled.webhooks {
             if let Some(hook) = hooks.iter().find(|hook| hook.name == entry.name) {
+                let own = Selectors::new(&hook.namespace_selector, &hook.object_selector);
+                Selectors(entry.namespace_selector, entry.object_selector) =
+                    entry.selectors().replace(&entry.own_selectors(&recorded), &own);
+                recorded.insert(entry.name.clone(), own);
                 entry.rules.clone_from(&hook.rules);
-                entry.namespace_selector = written(&hook.namespace_selector);
-                entry.object_selector = written(&hook.object_selector);
                 entry.match_conditions = hook.match_conditions();
             }
         }
+        recorded.retain(|name, _| self.has_entry(name));
+        filled.set_own_selectors(&recorded);
         filled
+    }
+
+    fn own_selectors(&self) -> OwnSelectors {
+        let record = self.annotations().get(OWN_SELECTORS).and_then(|it| it.split_once(' '));
+        let valid = record.filter(|(digest, _)| *digest == self.signed_digest());
+        valid.and_then(|(_, json)| serde_json::from_str(json).ok()).unwrap_or_default()
+    }
+
+    fn set_own_selectors(&mut self, own: &OwnSelectors) {
+        let record = format!("{} {}", self.signed_digest(), serde_json::to_string(own).unwrap_or_default());
+        self.annotate(OWN_SELECTORS, if own.is_empty() { String::new() } else { record });
+    }
+
+    /// What the platform keeps from any entry of these.
+    pub fn platform_limits<'a>(configurations: impl IntoIterator<Item = &'a Self>) -> PlatformLimits {
+        let mut limits = PlatformLimits::default();
+        for configuration in configurations {
+            let recorded = configuration.own_selectors();
+            for entry in configuration.webhooks.iter().filter(|entry| !entry.rules.is_empty()) {
+                limits
+                    .exclusions
+                    .extend(additions(&entry.namespace_selector, &entry.own_selectors(&recorded).0));
+            }
+            let refused = configuration.annotations().get(REFUSED_KINDS);
+            limits.refused_kinds.extend(refused.into_iter().flat_map(|list| list.split(' ')).map(Into::into));
+        }
+        limits
+    }
+
+    pub fn set_refused_kinds(&mut self, names: &BTreeSet<String>) {
+        self.annotate(REFUSED_KINDS, Vec::from_iter(names.iter().map(String::as_str)).join(" "));
     }
 
     pub fn holds(&self, hooks: &[Hook]) -> bool {
@@ -176,6 +225,12 @@ impl Configuration {
         self.webhooks
             .iter()
             .any(|entry| must_fail_closed(entry) && entry.failure_policy.as_deref() == Some("Ignore"))
+    }
+
+    /// Whether an orphaning delete passes unseen for the owner's own labels, which no Anchor knows.
+    pub fn hides_owners(&self) -> bool {
+        let mut orphans = self.webhooks.iter().filter(|entry| entry.name == ORPHANS);
+        orphans.any(|entry| entry.object_selector != LabelSelector::default())
     }
 
     /// Whether it was edited after a server last wrote it. A single edit may pass unnoticed, but opening a
@@ -213,8 +268,13 @@ impl Configuration {
     }
 
     pub fn sign(&mut self, rank: Rank) {
-        let signature = format!("{} {rank}", self.digest());
-        self.annotations_mut().insert(SIGNATURE.to_owned(), signature);
+        let own = self.own_selectors();
+        self.annotate(SIGNATURE, format!("{} {rank}", self.digest()));
+        self.set_own_selectors(&own);
+    }
+
+    fn signed_digest(&self) -> &str {
+        self.annotations().get(SIGNATURE).and_then(|it| it.split(' ').next()).unwrap_or_default()
     }
 
     /// The rank of the server that wrote this, unless someone has changed it since.
@@ -223,12 +283,16 @@ impl Configuration {
         rank.parse().ok().filter(|_| digest == self.digest())
     }
 
+    /// A platform's additions do not change it. Where there are none, and no refused kinds, it is 0.1.0's.
     fn digest(&self) -> String {
+        let recorded = self.own_selectors();
         let fields = self.webhooks.iter().map(|it| {
-            let selectors = (&it.namespace_selector, &it.object_selector);
+            let (stored, own) = (it.selectors(), it.own_selectors(&recorded));
+            let selectors = if stored.replace(&own, &own) == stored { own } else { stored };
             (&it.name, &it.rules, selectors, &it.match_conditions, &it.client_config.ca_bundle)
         });
-        let json = serde_json::to_vec(&fields.collect::<Vec<_>>()).unwrap_or_default();
+        let mut json = serde_json::to_vec(&fields.collect::<Vec<_>>()).unwrap_or_default();
+        json.extend(self.annotations().get(REFUSED_KINDS).into_iter().flat_map(|list| list.bytes()));
         BASE64_URL_SAFE_NO_PAD.encode(ring::digest::digest(&ring::digest::SHA256, &json))
     }
 }

@@ -16,9 +16,11 @@ use crate::{
     settings::Settings,
 };
 
+pub(super) const ORPHANS: &str = "orphans.ownerstamp.io";
+
 pub fn wanted(policy: &Policy, catalog: &Catalog, settings: &Settings) -> Vec<Hook> {
     let writes = Writes { policy, catalog };
-    let kinds = || catalog.kinds().map(|kind| &**kind);
+    let kinds = || catalog.kinds().map(|kind| &**kind).filter(|kind| !settings.excludes_kind(kind));
     let intercepted = || kinds().filter(|kind| policy.intercepts(kind));
     let (always, others): (Vec<_>, Vec<_>) = intercepted().partition(|kind| policy.always_covers(kind));
     let all_writes = || rules(&["CREATE", "UPDATE"], intercepted());
@@ -66,7 +68,7 @@ pub fn wanted(policy: &Policy, catalog: &Catalog, settings: &Settings) -> Vec<Ho
             namespace_selector: included().into(),
             condition: ties::orphans(catalog),
             ..Hook::new(
-                "orphans.ownerstamp.io",
+                ORPHANS,
                 rules(&["DELETE"], kinds().filter(|kind| policy.intercepts_deletes(kind, settings))),
             )
         },

@@ -8,6 +8,8 @@ mod hook;
 mod hooks;
 mod plan;
 pub mod probe;
+mod refusals;
+mod selectors;
 mod service;
 pub mod sync;
 mod target;
@@ -18,6 +20,7 @@ mod token;
 mod writes;
 
 pub use authenticator::Authenticator;
+pub use configuration::Configuration;
 pub use endpoint::Endpoint;
 pub use hook::Hook;
 pub use hooks::wanted;

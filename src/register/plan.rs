@@ -1,7 +1,7 @@
 //! Decides what one replica writes into one configuration, so that replicas that disagree come to rest.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     time::{Duration, Instant},
 };
 
@@ -20,6 +20,8 @@ const LONGEST_LAPSE: Duration = Duration::from_secs(5);
 /// What this replica wants registered.
 pub struct Desired<'a> {
     pub hooks: &'a [Hook],
+    /// The resources that `hooks` lacks because the platform refused them.
+    pub refused_kinds: &'a BTreeSet<String>,
     pub rank: Rank,
     pub identity: &'a Identity,
     /// Whether the API server has called a replica since this one started.
@@ -79,10 +81,11 @@ impl Planner {
 
     pub fn plan(&mut self, present: &Configuration, desired: &Desired, now: Instant) -> Plan {
         let signed = present.signed_rank();
-        let ours = present.with_hooks(desired.hooks);
+        let mut ours = present.with_hooks(desired.hooks);
+        ours.set_refused_kinds(desired.refused_kinds);
         let agrees = ours == *present;
         self.is_dirty &= !agrees;
-        if present.fails_open(desired.hooks) {
+        if present.fails_open(desired.hooks) || present.hides_owners() {
             self.lose_sight();
         } else if signed.is_some() || agrees {
             // An edit that this replica watched is accounted for. Any other may have hidden a gap.
@@ -177,7 +180,8 @@ mod tests {
         let mut writes = 0;
         for second in 0..60 {
             for Replica { planner, hooks, rank, identity } in replicas.iter_mut() {
-                let desired = Desired { hooks, rank: *rank, identity, is_answered: false };
+                let refused_kinds = &BTreeSet::new();
+                let desired = Desired { hooks, refused_kinds, rank: *rank, identity, is_answered: false };
                 if let Plan::Write(next) = planner.plan(stored, &desired, start + Duration::from_secs(second))
                 {
                     *stored = *next;
@@ -229,6 +233,22 @@ mod tests {
         stored = stored.with_hooks(&hooks("edited"));
         assert_eq!(play(&mut stored, &mut replicas[..1], Instant::now()), 1);
         assert!(holds(&stored, "old"));
+    }
+
+    #[test]
+    fn replicas_that_disagree_come_to_rest_beside_a_platforms_addition() {
+        let (mut stored, identity, start) = (from_chart(), identity(), Instant::now());
+        let mut replicas = [replica("old", 1, &identity), replica("new", 2, &identity)];
+        play(&mut stored, &mut replicas, start);
+        let mut edited = json!(stored);
+        edited["webhooks"][0]["namespaceSelector"] =
+            json!({"matchExpressions": [{"key": "control-plane", "operator": "DoesNotExist"}]});
+        stored = serde_json::from_value(edited).unwrap();
+
+        assert_eq!((play(&mut stored, &mut replicas, start), stored.signed_rank()), (0, Some(2)));
+        assert_eq!(play(&mut stored, &mut [replica("newer", 3, &identity)], start), 1);
+        assert!(holds(&stored, "newer"));
+        assert_eq!(Configuration::platform_limits([&stored]).exclusions.len(), 1);
     }
 
     #[test]

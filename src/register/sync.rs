@@ -19,7 +19,7 @@ use super::{
 use crate::{
     anchor::RegistrationEpoch,
     certs::{Identity, Trust},
-    cluster::follow::WatchState,
+    cluster::{Scope, follow::WatchState},
     kinds::Catalog,
     metrics::Metrics,
     policy::Policy,
@@ -37,6 +37,8 @@ pub struct Registrar {
     pub policy: watch::Receiver<Arc<Policy>>,
     pub catalog: watch::Receiver<Arc<Catalog>>,
     pub settings: Arc<Settings>,
+    /// Is told what the platform keeps from the webhooks.
+    pub scope: Arc<Scope>,
     /// The name of the Service through which the API server calls.
     pub service: String,
     pub identity: watch::Receiver<Option<Identity>>,
@@ -103,6 +105,8 @@ impl Registrar {
         let readiness = self.readiness.clone();
         let (mut phase, mut draining) = (Phase::Probing, false);
         let (mut rank, mut hooks, mut is_outdated) = (rank_now(), Vec::new(), true);
+        // Each replica finds these out anew, so that a restart ends what the platform no longer asks for.
+        let mut refused_kinds = BTreeSet::new();
         loop {
             let probed = progress.borrow_and_update().clone();
             // The last check's rules outlive an uninstall, and so show nothing.
@@ -112,7 +116,7 @@ impl Registrar {
                 (phase, is_outdated) = (Phase::Registering { is_first }, true);
             }
             if std::mem::take(&mut is_outdated) {
-                let new_hooks = self.wanted(phase);
+                let new_hooks = self.wanted(phase, &refused_kinds);
                 if new_hooks != hooks {
                     hooks = new_hooks;
                     targets.iter_mut().for_each(|target| target.planner.set_dirty(true));
@@ -124,10 +128,16 @@ impl Registrar {
             let mut recheck = false;
             if let Some(identity) = identity.as_ref().filter(|_| !draining) {
                 let is_answered = probed.reached == Some(Stage::Registered);
-                let desired = Desired { hooks: &hooks, rank, identity, is_answered };
+                let desired =
+                    Desired { hooks: &hooks, refused_kinds: &refused_kinds, rank, identity, is_answered };
                 tokio::select! {
                     is_passing = sync(&mut targets, phase, &desired) => recheck = is_passing,
-                    never = keep_publishing(seen.clone(), &hooks, &epoch) => match never {},
+                    never = keep_publishing(seen.clone(), &hooks, &self.scope, &epoch) => match never {},
+                }
+                if let Some(target) = targets.iter_mut().find(|target| !target.refused_kinds.is_empty()) {
+                    refused_kinds.append(&mut target.refused_kinds);
+                    is_outdated = true;
+                    continue;
                 }
                 if phase != Phase::Ready {
                     let obstacle = obstacle_to_readiness(&targets, &hooks, phase, &probed);
@@ -153,12 +163,13 @@ impl Registrar {
         }
     }
 
-    fn wanted(&self, phase: Phase) -> Vec<Hook> {
+    fn wanted(&self, phase: Phase, refused_kinds: &BTreeSet<String>) -> Vec<Hook> {
         if phase == Phase::Probing {
             return vec![Stage::Routed.hook()];
         }
         let (policy, catalog) = (self.policy.borrow().clone(), self.catalog.borrow().clone());
-        let mut hooks = wanted(&policy, &catalog, &self.settings);
+        let settings = Settings { refused_kinds: refused_kinds.clone(), ..Settings::clone(&self.settings) };
+        let mut hooks = wanted(&policy, &catalog, &settings);
         hooks.push(Stage::Registered.hook());
         hooks
     }
@@ -179,12 +190,11 @@ impl Registrar {
                 self.trust.send_replace(trust);
             }
         }
-        let current = epoch_of(&seen, hooks);
+        let is_in_force = publish(&seen, hooks, &self.scope, epoch);
         let is_trusted =
             self.identity.borrow().as_ref().is_some_and(|it| self.trust.borrow().accepts(&it.leaf));
         let is_current = !targets.iter().any(|target| target.owes(hooks));
-        self.metrics.set_registered(current.is_ok() && is_trusted && is_current);
-        publish(current, epoch);
+        self.metrics.set_registered(is_in_force && is_trusted && is_current);
     }
 }
 
@@ -200,6 +210,9 @@ async fn sync(targets: &mut Configurations<Target>, phase: Phase, desired: &Desi
         // The first rules go in strictly in order. Later ones must not wait for another configuration.
         if is_next || target.has_rules() || phase == Phase::Ready {
             recheck |= target.sync(desired).await;
+        }
+        if !target.refused_kinds.is_empty() {
+            break;
         }
         is_next &= !target.owes(desired.hooks);
     }
@@ -243,25 +256,35 @@ async fn any_changed(seen: &mut Configurations<watch::Receiver<WatchState<Config
 async fn keep_publishing(
     mut seen: Configurations<watch::Receiver<WatchState<Configuration>>>,
     hooks: &[Hook],
+    scope: &Scope,
     epoch: &watch::Sender<Option<RegistrationEpoch>>,
 ) -> Infallible {
     loop {
         any_changed(&mut seen).await;
-        publish(epoch_of(&seen.each_ref().map(|it| it.borrow().clone()), hooks), epoch);
+        publish(&seen.each_ref().map(|it| it.borrow().clone()), hooks, scope, epoch);
     }
 }
 
+/// Returns whether the rules are in force.
 fn publish(
-    current: Result<RegistrationEpoch, &'static str>,
+    seen: &Configurations<WatchState<Configuration>>,
+    hooks: &[Hook],
+    scope: &Scope,
     epoch: &watch::Sender<Option<RegistrationEpoch>>,
-) {
+) -> bool {
+    // Before the epoch, which lets Anchors be deleted.
+    if let [Some(a), Some(b), Some(c)] = seen.each_ref().map(WatchState::present) {
+        scope.set_limits(Configuration::platform_limits([a, b, c]));
+    }
+    let current = epoch_of(seen, hooks);
     if epoch.borrow().as_ref() != current.as_ref().ok() {
         match &current {
             Ok(epoch) => info!(installation = epoch.0, "the webhooks are registered"),
             Err(cause) => warn!(cause, "the webhooks are not registered; no Anchor is deleted meanwhile"),
         }
-        epoch.send_replace(current.ok());
+        epoch.send_replace(current.clone().ok());
     }
+    current.is_ok()
 }
 
 fn epoch_of(
@@ -279,6 +302,11 @@ fn epoch_of(
     if all.iter().any(|it| it.fails_open(hooks)) {
         return Err(
             "the failurePolicy of a validating entry is Ignore; `helm upgrade --force-conflicts` restores it",
+        );
+    }
+    if validating.hides_owners() {
+        return Err(
+            "an objectSelector hides orphaning deletes; remove it from the entry orphans.ownerstamp.io",
         );
     }
     if !all.iter().all(|it| it.has_our_rules(hooks)) || validating.has_later_edits() {
@@ -341,12 +369,13 @@ mod tests {
         let server = Router::new()
             .route("/apis/{group}/v1/{kind}", get(read))
             .route("/apis/{group}/v1/{kind}/{name}", put(hang));
-        let identity = watch::Sender::new(None);
+        let (identity, namespaces) = (watch::Sender::new(None), watch::Sender::default());
         let mut epoch = Registrar {
             client: kube::Client::new(server, "default"),
             policy: watch::channel(policy).1,
             catalog: watch::channel(catalog).1,
             settings: Arc::default(),
+            scope: Scope::start(Arc::default(), namespaces.subscribe()),
             service: "ownerstamp".into(),
             identity: identity.subscribe(),
             overlap: Duration::ZERO,

@@ -1,7 +1,11 @@
 //! One of the webhook configurations: its watch, and paced writes to it.
 
-use std::time::{Duration, Instant};
+use std::{
+    collections::BTreeSet,
+    time::{Duration, Instant},
+};
 
+use anyhow::Context;
 use k8s_openapi::api::admissionregistration::v1::{
     MutatingWebhookConfiguration, ValidatingWebhookConfiguration,
 };
@@ -13,10 +17,11 @@ use super::{
     Authenticator, Endpoint, Hook,
     configuration::{Configuration, Rank},
     plan::{Desired, Plan, Planner},
+    refusals,
     token::redact,
 };
 use crate::{
-    cluster::follow::{WatchState, follow, replace},
+    cluster::follow::{Refused, WatchState, follow, replace, would_accept},
     names,
 };
 
@@ -36,6 +41,8 @@ pub(super) struct Target {
     last_attempt: Option<(Instant, Option<String>)>,
     repair_pause: Duration,
     obstacle: Option<String>,
+    /// The resources for which the last write was refused, until the registrar takes them.
+    pub refused_kinds: BTreeSet<String>,
 }
 
 impl Target {
@@ -58,6 +65,7 @@ impl Target {
             last_attempt: None,
             repair_pause: Duration::ZERO,
             obstacle: None,
+            refused_kinds: BTreeSet::new(),
         }
     }
 
@@ -97,7 +105,7 @@ impl Target {
             }
             Plan::Write(next) => {
                 if self.may_write(&next) {
-                    self.write(&next).await;
+                    self.write(&next, desired.hooks).await;
                 }
                 true
             }
@@ -119,12 +127,12 @@ impl Target {
         })
     }
 
-    async fn write(&mut self, next: &Configuration) {
+    async fn write(&mut self, next: &Configuration, hooks: &[Hook]) {
         let is_rotation =
             self.seen.borrow().present().is_some_and(|it| it.tokens().retired != next.tokens().retired);
         if self.last_attempt.as_ref().is_none_or(|(at, _)| at.elapsed() > 2 * LONGEST_REPAIR_PAUSE) {
             self.repair_pause = Duration::ZERO;
-        } else if !self.planner.is_dirty() && !is_rotation {
+        } else if self.obstacle.is_some() || !(self.planner.is_dirty() || is_rotation) {
             self.repair_pause = (2 * self.repair_pause).clamp(SHORTEST_REPAIR_PAUSE, LONGEST_REPAIR_PAUSE);
         }
         match replace(&self.api, next).await {
@@ -135,7 +143,20 @@ impl Target {
             }
             Ok(false) => {}
             Err(cause) => {
+                if cause.is::<Refused>() {
+                    // A search that is cut short starts again after the next write.
+                    self.refused_kinds = self.find_refused_kinds(hooks).await.unwrap_or_default();
+                }
                 let cause = redact(&format!("{cause:#}"));
+                if !self.refused_kinds.is_empty() {
+                    let resources = Vec::from_iter(self.refused_kinds.iter().map(String::as_str)).join(" ");
+                    warn!(
+                        resources,
+                        cause, "the cluster lets no webhook name these resources; leaving them out"
+                    );
+                    self.last_attempt = None;
+                    return;
+                }
                 if self.is_new_obstacle(&cause) {
                     error!(
                         kind = self.kind,
@@ -147,6 +168,14 @@ impl Target {
             }
         }
         self.last_attempt = Some((Instant::now(), next.metadata.resource_version.clone()));
+    }
+
+    async fn find_refused_kinds(&self, hooks: &[Hook]) -> anyhow::Result<BTreeSet<String>> {
+        refusals::find(hooks, |hooks| async move {
+            let trial = self.seen.borrow().present().context("it cannot be read")?.with_hooks(&hooks);
+            would_accept(&self.api, &trial).await
+        })
+        .await
     }
 
     fn is_new_obstacle(&mut self, cause: &str) -> bool {

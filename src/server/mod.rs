@@ -128,6 +128,7 @@ impl Server {
                 policy: policy.clone(),
                 catalog: cluster.catalog(),
                 settings: settings.clone(),
+                scope: cluster.scope.clone(),
                 service: config.service,
                 identity,
                 overlap: config.lifetimes.overlap(),

@@ -95,6 +95,38 @@ fn a_mounted_secret_can_change_its_ca_in_one_step() {
 }
 
 #[test]
+fn an_api_server_whose_certificate_is_refused_is_logged_as_that() {
+    let sandbox = Sandbox::shared();
+    let stranger = sandbox.write("stranger.crt", &Ca::new("stranger").pem());
+    let mut config = yaml(&std::fs::read_to_string(sandbox.kubeconfig()).unwrap());
+    config["clusters"][0]["cluster"]["certificate-authority"] = stranger.into();
+    let log = sandbox.write("distrustful.log", "");
+    let mut command = sandbox.command(env!("CARGO_BIN_EXE_ownerstamp"));
+    command.args([
+        "serve",
+        "--manage-cluster",
+        "--ca-secret=none",
+        "--listen=127.0.0.1:0",
+        "--admin-listen=127.0.0.1:0",
+    ]);
+    command.env("KUBECONFIG", sandbox.write("distrustful.kubeconfig", &config.to_string()));
+    let mut server = command.stderr(std::fs::File::create(&log).unwrap()).spawn().unwrap();
+
+    let first_warning = std::panic::catch_unwind(|| {
+        eventually_some("a warning", || {
+            let log = std::fs::read_to_string(&log).unwrap();
+            log.split_inclusive('\n')
+                .find(|line| line.contains("WARN") && line.ends_with('\n'))
+                .map(String::from)
+        })
+    });
+    server.kill().and_then(|()| server.wait()).unwrap();
+
+    let said = first_warning.unwrap();
+    assert!(said.contains("TLS with the API server failed: invalid peer certificate"), "{said}");
+}
+
+#[test]
 fn a_pod_is_not_ready_while_rules_are_in_force_with_a_bundle_that_does_not_trust_it() {
     let sandbox = Sandbox::private().start();
     let readiness = || sandbox.admin_page("ownerstamp", "/readyz").unwrap();

@@ -75,9 +75,12 @@ fn uninstall_keeps_every_object_and_a_reinstall_takes_over() {
     let (owner, dependent) = bound_pair(&user, "app");
     let (early_owner, survivor) = bound_pair(&user, "early");
     sandbox.await_collector();
+    sandbox.assert_registration_at_rest();
 
     user.within("ownerstamp").helm(&["uninstall", "ownerstamp"]).success();
+    eventually("the server to notice", || sandbox.log().contains("the CA's Secret was deleted"));
     sandbox.stop_server();
+    assert!(!sandbox.log().contains("ERROR"), "{}", sandbox.log());
 
     eventually("writes to pass unstamped", || {
         let reply = user.dry_run().try_create(&deployment("probe").delete_with("svc/app"));

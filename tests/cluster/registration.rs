@@ -2,10 +2,6 @@
 
 use crate::support::*;
 
-fn resource_versions(sandbox: &Sandbox) -> [Value; 3] {
-    configurations().map(|it| sandbox.admin().read(&it)["metadata"]["resourceVersion"].take())
-}
-
 fn intercepts(sandbox: &Sandbox, resource: &str) -> bool {
     sandbox.webhooks().iter().any(|entry| entry["rules"].to_string().contains(&format!("\"{resource}\"")))
 }
@@ -17,21 +13,6 @@ fn entries(sandbox: &Sandbox) -> Vec<Value> {
         *path = json!(path.as_str().and_then(|path| path.rsplit_once('/')).map(|(endpoint, _)| endpoint));
     }
     entries
-}
-
-/// Two sweeps take longer than any pause between a replica's writes.
-#[track_caller]
-fn assert_at_rest(sandbox: &Sandbox) {
-    sandbox.await_sweep();
-    eventually("retired tokens to be dropped", || {
-        configurations()
-            .iter()
-            .all(|it| sandbox.admin().read(it).annotation("ownerstamp.io/retired-tokens").is_none())
-    });
-    let before = resource_versions(sandbox);
-    sandbox.await_sweep();
-    sandbox.await_sweep();
-    assert_eq!(resource_versions(sandbox), before, "the configurations are still being written");
 }
 
 #[test]
@@ -53,7 +34,7 @@ fn wiped_or_edited_configurations_are_repaired_and_the_charts_fields_kept() {
         eventually(&format!("{edit} to be undone"), || entries(&sandbox) == filled);
     }
     eventually("stamps", || sandbox.admin().dry_run().create(&deployment("probe")).is_stamped());
-    assert_at_rest(&sandbox);
+    sandbox.assert_registration_at_rest();
 }
 
 #[test]
@@ -85,7 +66,7 @@ fn the_newer_of_two_policies_stands_until_its_replica_leaves() {
     sandbox.script("start", &["newer", &format!("{first}.{second}.1.{fourth}")]).success();
     eventually("the newer policy's rules", rules_on_pods);
     sandbox.await_collector();
-    assert_at_rest(&sandbox);
+    sandbox.assert_registration_at_rest();
     assert!(rules_on_pods());
 
     own.create(&crd("registration.example.com/v1", "Sprocket"));
@@ -93,7 +74,7 @@ fn the_newer_of_two_policies_stands_until_its_replica_leaves() {
 
     sandbox.script("stop", &["newer"]).success();
     eventually("the older policy's rules", || !rules_on_pods());
-    assert_at_rest(&sandbox);
+    sandbox.assert_registration_at_rest();
 }
 
 #[test]

@@ -244,6 +244,7 @@ fn a_mistake_in_the_values_is_refused_by_name() {
         ("ownerKinds={secrets.}", "ownerKinds"),
         ("ownerKinds={*}", "ownerKinds"),
         ("excludedNamespaces={preview-*}", "excludedNamespaces"),
+        ("excludedKinds={*}", "excludedKinds"),
         ("ports.webhook=443", "webhook"),
         ("clientAuth.name=apiserver", "needs clientAuth.ca"),
         ("clientAuth.ca=ca.crt", "clientAuth"),

@@ -25,6 +25,15 @@ argocd.argoproj.io/sync-options: Prune=false,Delete=false
 kustomize.toolkit.fluxcd.io/prune: disabled
 {{- end }}
 
+{{/*
+Labels of a webhook configuration. Gardener reads no match conditions, so it would take the entries that fail
+closed for a danger to the cluster and set them to Ignore, after which nothing is deleted.
+*/}}
+{{- define "ownerstamp.webhookLabels" -}}
+{{ include "ownerstamp.labels" . }}
+remediation.webhook.shoot.gardener.cloud/exclude: "true"
+{{- end }}
+
 {{- define "ownerstamp.caInjection" -}}
 {{- if eq .Values.certificates.mode "certManager" -}}
 cert-manager.io/inject-ca-from: {{ .Release.Namespace }}/ownerstamp
@@ -77,6 +86,9 @@ rules, selectors, conditions, caBundle and the path, so nothing is intercepted b
 - --drain={{ int .Values.drainSeconds }}s
 {{- range .Values.ownerKinds }}
 - --owner-kind={{ . }}
+{{- end }}
+{{- range .Values.excludedKinds }}
+- --exclude-kind={{ . }}
 {{- end }}
 {{- range .Values.excludedNamespaces }}
 - --exclude-namespace={{ . }}

@@ -25,7 +25,7 @@ spec:
         operations: [UPDATE]
         scope: "*"
   matchConditions:
-    # The last name is that of both controllers where they share one identity.
+    # The last two names are those of both controllers where they share one identity.
     - name: not-the-server-or-a-collector
       expression: >-
         !(request.userInfo.username in [
@@ -33,7 +33,7 @@ spec:
           request.operation == 'DELETE'
             ? 'system:serviceaccount:kube-system:namespace-controller'
             : 'system:serviceaccount:kube-system:generic-garbage-collector',
-          'system:kube-controller-manager'])
+          'system:kube-controller-manager', 'aksService'])
   variables:
     - name: hadFinalizer
       expression: "'orphan' in oldObject.metadata.?finalizers.orValue([])"

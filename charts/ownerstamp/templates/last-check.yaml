@@ -3,11 +3,12 @@ All of this outlives the release, so that no tied object is deleted while owners
 
 Helm creates CRDs before admission policies, and the garbage collector deletes a restored object as soon as it
 knows that object's Anchor to be missing. So a cluster that lacks the policy gets all of this as a hook,
-ahead of the CRDs. The next upgrade takes the objects over.
+ahead of the CRDs. The next upgrade takes the objects over. Argo CD renders without a cluster, and gets an
+earlier sync wave instead.
 */ -}}
 {{- $api := "admissionregistration.k8s.io/v1" }}
 {{- $name := "ownerstamp-last-check" }}
-{{- $annotations := include "ownerstamp.keep" . | fromYaml }}
+{{- $annotations := set (include "ownerstamp.keep" . | fromYaml) "argocd.argoproj.io/sync-wave" "-1" }}
 {{- if and .Release.IsInstall (lookup "v1" "Namespace" "" "default") (not (lookup $api "ValidatingAdmissionPolicy" "" $name)) }}
 {{- $annotations = merge $annotations (dict
   "helm.sh/hook" "pre-install"
@@ -37,7 +38,7 @@ spec:
     - name: by-the-garbage-collector
       expression: >-
         request.userInfo.username in
-          ['system:serviceaccount:kube-system:generic-garbage-collector', 'system:kube-controller-manager'] &&
+          ['system:serviceaccount:kube-system:generic-garbage-collector', 'system:kube-controller-manager', 'aksService'] &&
         request.?options.?preconditions.hasValue()
     - name: all-references-are-ours
       expression: >-
@@ -53,11 +54,19 @@ spec:
       expression: >-
         authorizer.serviceAccount('{{ .Release.Namespace }}', 'ownerstamp')
           .group('ownerstamp.io').resource('tombstones').check('create').allowed()
+    - name: namespaceLabels
+      expression: >-
+        request.resource.group == '' && request.resource.resource == 'namespaces' ? dyn(oldObject.metadata.labels) :
+        namespaceObject == null ? dyn({}) : dyn(namespaceObject.metadata.labels)
+    # A platform may have made the selectors leave some labels out. The server undoes any other edit.
     - name: isChecked
       expression: >-
         params.?webhooks.orValue([]).exists(w, w.failurePolicy == 'Fail' &&
-          [w.?namespaceSelector, w.?objectSelector].all(s,
-            !s.?matchLabels.hasValue() && !s.?matchExpressions.hasValue()) &&
+          [{'selector': dyn(w.namespaceSelector), 'labels': dyn(variables.namespaceLabels)},
+           {'selector': dyn(w.objectSelector), 'labels': dyn(oldObject.metadata.labels)}].all(it,
+            !has(it.selector.matchLabels) && it.selector.?matchExpressions.orValue([]).all(e,
+              e.operator == 'DoesNotExist' ? !(e.key in it.labels) :
+              e.operator == 'NotIn' && !(e.key in it.labels && it.labels[e.key] in e.values))) &&
           w.?rules.orValue([]).exists(r,
             request.resource.group in r.apiGroups && request.resource.resource in r.resources))
   validations:
@@ -90,7 +99,8 @@ apiVersion: {{ $api }}
 kind: ValidatingWebhookConfiguration
 metadata:
   name: {{ $name }}
-  {{- merge (dict "annotations" (include "ownerstamp.caInjection" . | fromYaml)) $metadata | toYaml | nindent 2 }}
+  {{- $labels := include "ownerstamp.webhookLabels" . | fromYaml }}
+  {{- merge (dict "labels" $labels "annotations" (include "ownerstamp.caInjection" . | fromYaml)) $metadata | toYaml | nindent 2 }}
 webhooks:
   {{- /* The whole cluster shares the garbage collector's 20 workers, and each waits out this timeout. A Deployment's
   cleanup queues behind them twice: for its ReplicaSets, then for their pods. */}}

@@ -5,7 +5,7 @@ kind: MutatingWebhookConfiguration
 metadata:
   name: ownerstamp
   labels:
-    {{- include "ownerstamp.labels" . | nindent 4 }}
+    {{- include "ownerstamp.webhookLabels" . | nindent 4 }}
   {{- with include "ownerstamp.caInjection" . }}
   annotations:
     {{- . | nindent 4 }}
@@ -24,7 +24,7 @@ kind: ValidatingWebhookConfiguration
 metadata:
   name: ownerstamp
   labels:
-    {{- include "ownerstamp.labels" . | nindent 4 }}
+    {{- include "ownerstamp.webhookLabels" . | nindent 4 }}
   {{- with include "ownerstamp.caInjection" . }}
   annotations:
     {{- . | nindent 4 }}

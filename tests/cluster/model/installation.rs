@@ -31,13 +31,26 @@ impl<'a> Installation<'a> {
         installation
     }
 
-    /// Without its configuration no Anchor is deleted. So that stays, and leads to a path that allows the delete.
+    /// Without its configuration no Anchor is deleted. So that stays, with a selector that hides every tied
+    /// object, and the policy that would stand in is unbound.
     fn blunt_last_check_if_asked(&self) {
         if !self.has_last_check {
-            let admin = self.sandbox.admin();
-            let path = admin.path(&validating("ownerstamp-last-check"));
-            let patch = json!([{"op": "replace", "path": "/webhooks/0/clientConfig/service/path", "value": "/validate"}]);
-            admin.request("PATCH", &path, "application/json-patch+json", &patch.to_string()).accepted();
+            let (admin, name) = (self.sandbox.admin(), "ownerstamp-last-check");
+            let untied = json!({"matchExpressions": [{"key": "ownerstamp.io/owner-kind", "operator": "DoesNotExist"}]});
+            let patch = json!([{"op": "add", "path": "/webhooks/0/objectSelector", "value": untied}]);
+            admin
+                .request(
+                    "PATCH",
+                    &admin.path(&validating(name)),
+                    "application/json-patch+json",
+                    &patch.to_string(),
+                )
+                .accepted();
+            admin.delete(&object(
+                "admissionregistration.k8s.io/v1",
+                "ValidatingAdmissionPolicyBinding",
+                name,
+            ));
         }
     }
 

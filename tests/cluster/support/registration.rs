@@ -47,6 +47,22 @@ impl Sandbox {
         }
     }
 
+    /// Once the tokens of a start are replaced, nothing is written for two sweeps, which take longer than any
+    /// pause between a replica's writes.
+    #[track_caller]
+    pub fn assert_registration_at_rest(&self) {
+        let read = || configurations().map(|it| self.admin().read(&it));
+        self.await_sweep();
+        eventually("retired tokens to be dropped", || {
+            read().iter().all(|it| it.annotation("ownerstamp.io/retired-tokens").is_none())
+        });
+        let versions = || read().map(|mut it| it["metadata"]["resourceVersion"].take());
+        let before = versions();
+        self.await_sweep();
+        self.await_sweep();
+        assert_eq!(versions(), before, "the configurations are still being written");
+    }
+
     /// Leaves the configurations as the chart has them.
     pub fn wipe_webhooks(&self) {
         self.edit_webhooks(|entry| {
