@@ -20,6 +20,7 @@ pub struct Metrics {
     refused: Family<Labels<1>, Counter>,
     anchors: Family<Labels<1>, Gauge>,
     anchors_deleted: Counter,
+    expiring: Gauge,
     collected: Family<Labels<1>, Counter>,
     kept: Family<Labels<1>, Counter>,
     certificate_expiry: Family<Labels<1>, Gauge>,
@@ -44,6 +45,12 @@ impl Default for Metrics {
             refused: add(all, "requests_refused", "Requests and connections turned away", Family::default()),
             anchors: add(all, "anchors", "Anchors and ClusterAnchors in the cluster", Family::default()),
             anchors_deleted: add(all, "anchors_deleted", "Anchors this replica deleted", Counter::default()),
+            expiring: add(
+                all,
+                "expiring",
+                "Objects that have had notice of their deadline",
+                Gauge::default(),
+            ),
             collected: add(all, "collected", "Deletes that the last check allowed", Family::default()),
             kept: add(all, "kept", "Deletes that the last check refused, at each try", Family::default()),
             certificate_expiry: add(
@@ -80,6 +87,10 @@ impl Metrics {
 
     pub fn set_anchors(&self, state: &'static str, count: usize) {
         self.anchors.get_or_create(&[("state", state)]).set(count as i64);
+    }
+
+    pub fn set_expiring(&self, count: usize) {
+        self.expiring.set(count as i64);
     }
 
     pub fn anchor_deleted(&self) {

@@ -11,13 +11,17 @@ pub const LAST_CHECK: &str = "ownerstamp-last-check";
 // Annotations that users write.
 pub const DELETE_WITH: &str = "ownerstamp.io/delete-with";
 pub const DELETE_DELAY: &str = "ownerstamp.io/delete-delay";
+pub const DELETE_AFTER: &str = "ownerstamp.io/delete-after";
+pub const DELETE_AT: &str = "ownerstamp.io/delete-at";
 pub const HISTORY_LIMIT: &str = "ownerstamp.io/history-limit";
 pub const APPLY_NUMBER: &str = "ownerstamp.io/apply-number";
 pub const PRUNE_BELOW: &str = "ownerstamp.io/prune-below";
 pub const ADOPT: &str = "ownerstamp.io/adopt";
-pub const OWNER_DECLARATIONS: [&str; 3] = [DELETE_WITH, DELETE_DELAY, APPLY_NUMBER];
-pub const DECLARATIONS: [&str; 6] =
-    [DELETE_WITH, DELETE_DELAY, HISTORY_LIMIT, APPLY_NUMBER, PRUNE_BELOW, ADOPT];
+/// Each of these asks for a tie.
+pub const TRIGGERS: [&str; 3] = [DELETE_WITH, DELETE_AFTER, DELETE_AT];
+pub const TIE_DECLARATIONS: [&str; 5] = [DELETE_WITH, DELETE_AFTER, DELETE_AT, DELETE_DELAY, APPLY_NUMBER];
+pub const DECLARATIONS: [&str; 8] =
+    [DELETE_WITH, DELETE_AFTER, DELETE_AT, DELETE_DELAY, HISTORY_LIMIT, APPLY_NUMBER, PRUNE_BELOW, ADOPT];
 
 // Annotations that ownerstamp writes.
 pub const STAMPED: &str = "ownerstamp.io/stamped";
@@ -32,13 +36,17 @@ pub const CREATED_BY: &str = "ownerstamp.io/created-by";
 pub const OWNER_KIND: &str = "ownerstamp.io/owner-kind";
 pub const OWNER_NAME: &str = "ownerstamp.io/owner-name";
 pub const LIMIT: &str = "ownerstamp.io/stamped-limit";
-pub const LABELS: [&str; 6] = [MANAGED, APP, CREATED_BY, OWNER_KIND, OWNER_NAME, LIMIT];
+pub const CAN_EXPIRE: &str = "ownerstamp.io/can-expire";
+pub const LABELS: [&str; 7] = [MANAGED, APP, CREATED_BY, OWNER_KIND, OWNER_NAME, LIMIT, CAN_EXPIRE];
 
 /// An Anchor has one label under this prefix for each owner, so that an owner's Anchors can be listed.
 pub const ANCHOR_OWNER_PREFIX: &str = "owner.ownerstamp.io/";
 
 /// On a tombstone: when its Anchor began Leaving, which tells one attempt to delete that Anchor from the next.
 pub const LEFT_AT: &str = "ownerstamp.io/left-at";
+
+/// On a tombstone: the notice that had run in full when its Anchor was deleted.
+pub const EXPIRED_BY: &str = "ownerstamp.io/expired-by";
 
 /// Holds an Anchor while `release` makes sure that nothing references it.
 pub const RELEASE_FINALIZER: &str = "ownerstamp.io/release";

@@ -102,6 +102,23 @@ impl Settings {
         }
     }
 
+    pub fn is_system(namespace: &str) -> bool {
+        SYSTEM_NAMESPACES.contains(&namespace)
+    }
+
+    /// Whether the Namespace of this name is never a dependent.
+    pub fn protects(&self, namespace: &str) -> bool {
+        namespace == "default" || namespace.starts_with("kube-") || self.excludes(namespace)
+    }
+
+    /// Whether a create of or change to an object of this kind renews its Namespace.
+    pub fn is_deployed(&self, kind: &Kind) -> bool {
+        let is_one = kind.is_workload() || kind.is("batch", "CronJob") || kind.is("batch", "Job");
+        (is_one || (self.lists_owner(kind) && !kind.is_written_by_controllers()))
+            && kind.namespaced
+            && self.can_own(kind)
+    }
+
     /// The namespaces that our own selectors leave out.
     pub fn excluded(&self) -> impl Iterator<Item = &str> {
         let chosen = self.excluded_namespaces.iter().map(String::as_str);

@@ -39,6 +39,19 @@ impl Fetcher<'_> {
                         ),
                     }
                 }
+                // The last check makes up for a renewal that is lost, so none fails its write.
+                Effect::Renew { anchor, object } => {
+                    log_failure(self.in_time(anchors.renew(self.request.namespace, &anchor, &object)).await);
+                    continue;
+                }
+                Effect::Withdraw { anchor, object } => {
+                    log_failure(self.in_time(anchors.withdraw(self.request.namespace, &anchor, &object)).await);
+                    continue;
+                }
+                Effect::RenewNamespace(name) => {
+                    log_failure(self.in_time(anchors.renew_namespace(&name)).await);
+                    continue;
+                }
                 Effect::Collect(trigger) => {
                     metrics.collected(trigger.code());
                     continue;
@@ -77,5 +90,11 @@ impl Fetcher<'_> {
         let note = note.to_string();
         let write = tokio::spawn(async move { events::publish(&client, regarding, reason, &note).await });
         let _ = timeout_at(self.deadline, write).await;
+    }
+}
+
+fn log_failure(written: Result<(), String>) {
+    if let Err(cause) = written {
+        tracing::warn!(cause, "a deadline could not be brought up to date");
     }
 }

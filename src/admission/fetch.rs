@@ -54,9 +54,13 @@ impl Fetcher<'_> {
             Need::Owner(owner) => _ = facts.owners.insert(owner.clone(), cluster.presence(owner).await),
             Need::Access(owners) => {
                 let user = self.review.user_info();
-                let answers = join_all(owners.iter().map(|owner| cluster.may_get(&user, owner))).await;
+                let answers = join_all(owners.iter().map(|owner| cluster.may(&user, "get", owner))).await;
                 facts.access.extend(owners.iter().cloned().zip(answers));
             }
+            Need::MayDelete(id) => {
+                facts.may_delete = Some(cluster.may(&self.review.user_info(), "delete", id).await)
+            }
+            Need::LastDeploy(name) => facts.last_deploy = Some(cluster.last_deployed(name).await),
             Need::Anchor(spec) => {
                 let uid = anchors.ensure(namespace, spec, dry_run).await;
                 facts.anchors.insert(spec.name(), uid);

@@ -124,7 +124,10 @@ fn log(hook: &str, review: &Review, decision: &Decision) {
     }
     let is_notable = |note: &decide::Note| {
         note.level >= Level::Warn
-            || matches!(note.reason, Reason::OrphanRecorded | Reason::PruneConfirmed | Reason::Collected)
+            || matches!(
+                note.reason,
+                Reason::OrphanRecorded | Reason::JobTtl | Reason::PruneConfirmed | Reason::Collected
+            )
     };
     if decision.edits.references.is_some() || decision.notes.iter().any(is_notable) {
         log_at!(tracing::Level::INFO);

@@ -6,7 +6,7 @@ use json_patch::{AddOperation, Patch, PatchOperation, RemoveOperation, jsonptr::
 use serde_json::{Value, json};
 
 use crate::{
-    decide::{Edits, KeyEdit},
+    decide::{Edits, JOB_TTL, KeyEdit},
     object::{Map, Object},
 };
 
@@ -31,6 +31,7 @@ pub(super) fn build(object: &Object, edits: &Edits) -> Patch {
     if let Some((path, limit)) = &edits.history_limit {
         operations.push(set(path.iter().map(String::as_str), Some(json!(limit))));
     }
+    operations.extend(edits.job_ttl.map(|ttl| set(JOB_TTL, ttl.map(Value::from))));
     Patch(operations)
 }
 

@@ -8,10 +8,12 @@ use kube::CustomResourceExt;
 use super::resource::{AnchorSchema, Role};
 
 /// Name, type, path, and whether it shows only with `-o wide`.
-const COLUMNS: [(&str, &str, &str, bool); 9] = [
+const COLUMNS: [(&str, &str, &str, bool); 11] = [
     ("Owners", "string", ".status.owners", false),
     ("State", "string", ".status.state", false),
     ("Goes-At", "string", ".status.deleteAt", false),
+    ("Object", "string", ".status.expiry.object", false),
+    ("Expires", "string", ".status.expiry.at", false),
     ("Held", "string", ".status.held", false),
     ("Age", "date", ".metadata.creationTimestamp", false),
     ("Delay", "integer", ".spec.delaySeconds", true),

@@ -1,10 +1,12 @@
-//! What keeps an Anchor although its owners are gone and its delay is over.
+//! What keeps an Anchor although it is due.
 
 use super::AnchorSpec;
 use crate::{
     object::{Map, opts_out},
     policy::{Mode, Policy, Rule},
 };
+
+const CHANGED: &str = "its rule has changed or left the policy";
 
 /// Why nothing at all must be deleted in this namespace, if so.
 pub fn pause(namespace_labels: &Map, policy: &Policy) -> Option<&'static str> {
@@ -34,15 +36,48 @@ pub fn hold(
         // It only brings the kind of a declaring object into scope.
         None => rule.name() == id.name,
     };
-    let cause = |rule: &Rule| match rule.mode {
-        _ if !could_give(rule) => Some("its rule has changed or left the policy"),
+    let cause = |rule: &Rule| {
+        if could_give(rule) { out_of_force(rule, namespace, namespace_labels) } else { Some(CHANGED) }
+    };
+    by_name_or_renamed(policy, &id.name, cause)
+}
+
+/// Why the deadline of an Anchor in this namespace must not run under this policy, if so.
+pub fn expiry_hold(
+    spec: &AnchorSpec,
+    namespace: Option<&str>,
+    namespace_labels: &Map,
+    policy: &Policy,
+) -> Option<&'static str> {
+    let by_its_rule = || {
+        let expiry = spec.expiry.as_ref()?;
+        let name = &expiry.rule.as_ref()?.name;
+        let cause = |rule: &Rule| match rule.expires_after() {
+            Some(after) if Some(after.0) <= expiry.after_seconds => {
+                out_of_force(rule, namespace, namespace_labels)
+            }
+            _ => Some(CHANGED),
+        };
+        by_name_or_renamed(policy, name, cause)
+    };
+    hold(spec, namespace, namespace_labels, policy).or_else(by_its_rule)
+}
+
+fn out_of_force(rule: &Rule, namespace: Option<&str>, namespace_labels: &Map) -> Option<&'static str> {
+    match rule.mode {
         Mode::Audit => Some("its rule is in audit mode"),
         Mode::Enforce => (!rule.matcher.matches_namespace(namespace, namespace_labels))
             .then_some("its rule no longer matches the namespace"),
-    };
-    match policy.rules.iter().find(|rule| rule.name() == id.name) {
+    }
+}
+
+fn by_name_or_renamed(
+    policy: &Policy,
+    name: &str,
+    cause: impl Fn(&Rule) -> Option<&'static str>,
+) -> Option<&'static str> {
+    match policy.rules.iter().find(|rule| rule.name() == name) {
         Some(rule) => cause(rule),
-        None if policy.rules.iter().any(|renamed| cause(renamed).is_none()) => None,
-        None => Some("its rule has changed or left the policy"),
+        None => policy.rules.iter().all(|renamed| cause(renamed).is_some()).then_some(CHANGED),
     }
 }

@@ -4,12 +4,14 @@
 //! This module has the types and their rules. It makes no API call.
 
 mod crd;
+mod expiry;
 mod hold;
 mod resource;
 mod state;
 
 pub use crd::crds;
-pub use hold::{hold, pause};
+pub use expiry::{Expiry, ExpiryStatus, Renewal};
+pub use hold::{expiry_hold, hold, pause};
 #[cfg(test)]
 pub use resource::tests::spec;
 pub use resource::{Anchor, AnchorSpec, AnchorStatus, Role, State, is_reference, owner_label};

@@ -8,6 +8,7 @@ use kube::{
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::{Expiry, ExpiryStatus};
 use crate::{
     kinds::split_api_version,
     names,
@@ -31,12 +32,12 @@ pub type Anchor = kube::core::Object<AnchorSpec, AnchorStatus>;
     status = "AnchorStatus"
 )]
 #[kube(
-    doc = "Stands in for the owners of the objects that reference it. ownerstamp deletes it once they are gone."
+    doc = "Stands in for the owners of the objects that reference it. ownerstamp deletes it once they are gone, or at its deadline."
 )]
 #[serde(rename_all = "camelCase")]
 pub struct AnchorSpec {
-    /// The Anchor goes when all of these are gone.
-    #[schemars(length(min = 1, max = 64))]
+    /// The Anchor goes when all of these are gone. One that has a deadline may have none.
+    #[schemars(length(max = 64))]
     pub owners: Vec<OwnerId>,
     /// How long the owners must stay gone.
     #[schemars(range(max = 31_536_000))]
@@ -50,6 +51,9 @@ pub struct AnchorSpec {
     /// The Anchor waits until all its owners exist at once, and not just one.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub binds_to_all: bool,
+    /// The deadline of the one object that references this Anchor. It goes then, even if an owner exists.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub expiry: Option<Box<Expiry>>,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -96,6 +100,9 @@ pub struct AnchorStatus {
     /// When the last check last needed this tombstone.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub needed_at: Option<MicroTime>,
+    /// How near its deadline is.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub expiry: Option<Box<ExpiryStatus>>,
 }
 
 impl State {
@@ -147,12 +154,18 @@ impl AnchorSpec {
         let mut owners: Vec<_> = self.owners.iter().map(OwnerId::key).collect();
         owners.sort();
         let rule = self.rule.as_ref().map(|rule| (&rule.name, &rule.digest));
-        let identity =
+        let mut identity =
             serde_json::json!([owners, self.delay_seconds, self.apply_number, rule, self.binds_to_all]);
-        let first = self.owners.iter().min().map_or("", |owner| &owner.name);
+        let mut first = self.owners.iter().min().map_or("", |owner| &owner.name);
+        if let Some(expiry) = &self.expiry {
+            identity = serde_json::json!([identity, expiry]);
+            first = &expiry.object.name;
+        }
         let hint: String =
             first.chars().take(40).map(|c| if c.is_ascii_alphanumeric() { c } else { '-' }).collect();
-        format!("{hint}-{}", digest(&identity.to_string(), 10))
+        // A Role's name may have any character, but ours has to be a DNS name.
+        let hint = Some(hint.trim_start_matches('-').to_ascii_lowercase()).filter(|hint| !hint.is_empty());
+        format!("{}-{}", hint.as_deref().unwrap_or("anchor"), digest(&identity.to_string(), 10))
     }
 
     pub fn reference(&self, namespaced: bool, uid: &str) -> OwnerReference {
@@ -185,13 +198,29 @@ pub mod tests {
     pub fn spec(names: &[&str]) -> AnchorSpec {
         let service = Kind::guess("", "v1", "Service", true);
         let owners = names.iter().map(|name| OwnerId::new(&service, Some("ns"), name)).collect();
-        AnchorSpec { owners, delay_seconds: 60, apply_number: None, rule: None, binds_to_all: false }
+        AnchorSpec {
+            owners,
+            delay_seconds: 60,
+            apply_number: None,
+            rule: None,
+            binds_to_all: false,
+            expiry: None,
+        }
     }
 
     #[test]
     fn the_name_of_a_stored_anchor_never_changes() {
         let identity = r#"[["/services/ns/a","/services/ns/b"],60,null,null,false]"#;
         assert_eq!(spec(&["b", "a"]).name(), format!("a-{}", digest(identity, 10)));
+    }
+
+    #[test]
+    fn the_name_of_a_stored_anchor_with_a_deadline_never_changes() {
+        let object = OwnerId::new(&Kind::guess("", "v1", "Namespace", false), None, "pr-7");
+        let expiry = Expiry { object, generated: None, after_seconds: Some(60), at: None, rule: None };
+        let identity = r#"[[[],60,null,null,false],{"afterSeconds":60,"object":{"group":"","kind":"Namespace","name":"pr-7","resource":"namespaces"}}]"#;
+        let spec = AnchorSpec { expiry: Some(Box::new(expiry)), ..spec(&[]) };
+        assert_eq!(spec.name(), format!("pr-7-{}", digest(identity, 10)));
     }
 
     #[test]

@@ -10,28 +10,33 @@ use std::time::Duration;
 use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 
-use super::{AnchorSpec, AnchorStatus, State};
+use super::{AnchorSpec, AnchorStatus, ExpiryStatus, State};
 use crate::values::{Living, OwnerId, Presence};
 
 /// Names a stretch of time in which the webhook saw every orphaning delete.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct RegistrationEpoch(pub String);
 
-/// What makes an Anchor, or a direct dependent, due.
+/// What makes an object due.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Trigger {
     OwnersGone,
     /// An owner exists, but its `prune-below` is above the apply number.
     Pruned,
+    Expired,
+    /// Kubernetes' TTL controller deletes a Job by the TTL that we set.
+    JobFinished,
 }
 
 impl Trigger {
-    pub const ALL: [Self; 2] = [Self::OwnersGone, Self::Pruned];
+    pub const ALL: [Self; 4] = [Self::OwnersGone, Self::Pruned, Self::Expired, Self::JobFinished];
 
     pub fn code(self) -> &'static str {
         match self {
             Self::OwnersGone => "owners-gone",
             Self::Pruned => "pruned",
+            Self::Expired => "expired",
+            Self::JobFinished => "job-finished",
         }
     }
 }
@@ -88,6 +93,21 @@ impl AnchorStatus {
         status
     }
 
+    /// One column shows what holds either the owners' part or the deadline back.
+    pub fn with_expiry(&self, expiry: ExpiryStatus) -> Self {
+        let for_the_owners = self.held.clone().filter(|held| Some(held) != self.held_expiry());
+        Self { held: for_the_owners.or(expiry.held.clone()), expiry: Some(Box::new(expiry)), ..self.clone() }
+    }
+
+    fn held_expiry(&self) -> Option<&String> {
+        self.expiry.as_ref()?.held.as_ref()
+    }
+
+    /// Whether its object has had the notice of its deadline.
+    pub fn is_expiring(&self) -> bool {
+        self.expiry.as_ref().is_some_and(|it| it.noticed_at.is_some() && it.unused_since.is_none())
+    }
+
     /// Whether an existing owner with this `prune-below` keeps the Anchor.
     pub fn is_kept_by(&self, spec: &AnchorSpec, prune_below: Option<i64>) -> bool {
         !spec.is_pruned_by(prune_below) || prune_below <= self.rolled_back
@@ -102,6 +122,12 @@ impl AnchorStatus {
     /// The status after this observation.
     pub fn step(&self, spec: &AnchorSpec, seen: &Observation) -> Self {
         let mut next = self.clone();
+        if spec.owners.is_empty() {
+            if next.state != State::Bound && spec.expiry.is_some() {
+                next.enter(State::Bound, None, seen.now);
+            }
+            return next;
+        }
         next.take_in(spec, seen);
         let is_kept = match next.state {
             State::Waiting => {
@@ -116,7 +142,7 @@ impl AnchorStatus {
                 if state != State::Bound {
                     next.enter(State::Bound, None, seen.now);
                 }
-                next.held = None;
+                next.held = next.held_expiry().cloned();
                 // An owner that is terminating already may have been orphaned unseen.
                 let epoch = seen.epoch.filter(|_| next.binding(spec, seen) > 0);
                 next.installation = epoch.map(|epoch| epoch.0.clone()).or(next.installation);
@@ -179,10 +205,11 @@ impl AnchorStatus {
     /// gone or terminating before it came.
     pub fn admit(&self, spec: &AnchorSpec, seen: &Observation) -> Self {
         let mut next = self.step(spec, seen);
-        if next.state != State::Waiting && next.binding(spec, seen) == 0 {
+        if next.state != State::Waiting && !spec.owners.is_empty() && next.binding(spec, seen) == 0 {
             next.wait("a new dependent came while its owners were gone or terminating", seen.now);
         }
-        next
+        // No time from before the tie counts.
+        spec.expiry.as_ref().map(|expiry| next.with_expiry(expiry.start(seen.now))).unwrap_or(next)
     }
 
     /// Notes that the owner with this UID is deleted, but its dependents are to stay.
@@ -212,7 +239,7 @@ impl AnchorStatus {
 
     fn enter(&mut self, state: State, message: Option<String>, now: Timestamp) {
         (self.state, self.message, self.since) = (state, message, Some(MicroTime(now)));
-        (self.delete_at, self.held) = (None, None);
+        (self.delete_at, self.held) = (None, self.held_expiry().cloned());
     }
 }
 

@@ -17,5 +17,7 @@ pub fn read(path: &Path) -> anyhow::Result<Policy> {
     if bytes.trim_ascii().is_empty() {
         terminal::tell(format_args!("warning: {name} is empty, so the default policy applies"));
     }
-    Ok(Policy::parse(&name, &bytes)?)
+    let policy = Policy::parse(&name, &bytes)?;
+    policy.warnings.iter().for_each(|warning| terminal::tell(format_args!("warning: {warning}")));
+    Ok(policy)
 }

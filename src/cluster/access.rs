@@ -1,4 +1,4 @@
-//! Whether a requester may see an owner.
+//! Whether a requester may see an owner, or delete a Namespace.
 
 use k8s_openapi::api::{
     authentication::v1::UserInfo,
@@ -10,17 +10,17 @@ use super::{Cluster, cause};
 use crate::values::OwnerId;
 
 impl Cluster {
-    pub async fn may_get(&self, user: &UserInfo, owner: &OwnerId) -> Result<bool, String> {
+    pub async fn may(&self, user: &UserInfo, verb: &str, owner: &OwnerId) -> Result<bool, String> {
         let spec = SubjectAccessReviewSpec {
             user: user.username.clone(),
             uid: user.uid.clone(),
             groups: user.groups.clone(),
             extra: user.extra.clone(),
             resource_attributes: Some(ResourceAttributes {
-                verb: Some("get".into()),
+                verb: Some(verb.into()),
                 group: Some(owner.group.clone()),
                 resource: Some(owner.resource.clone()),
-                // The API server authorises a get of a Namespace within that namespace.
+                // The API server authorises a request about a Namespace within that namespace.
                 namespace: owner.home().map(Into::into),
                 name: Some(owner.name.clone()),
                 ..ResourceAttributes::default()

@@ -2,6 +2,7 @@
 
 mod access;
 mod catalog;
+mod deploys;
 mod discovery;
 mod errors;
 pub mod follow;

@@ -175,6 +175,20 @@ impl Controller {
         // The index adds the tombstones, and any Anchor whose labels someone took off.
         let keys: BTreeSet<_> = listed.chain(self.index().anchors_of(owner)).collect();
 
+        self.amend(keys, |anchor| {
+            let mut next = anchor.status.clone();
+            amend(&anchor.spec, &mut next);
+            next
+        })
+        .await
+    }
+
+    /// Gives each of these the status that `amend` makes of a live read. Returns how many that changed.
+    pub(super) async fn amend(
+        &self,
+        keys: impl IntoIterator<Item = Key>,
+        amend: impl Fn(&CachedAnchor) -> AnchorStatus + Sync,
+    ) -> Result<usize, String> {
         let amend = &amend;
         let amend_one = |key: Key| async move { persist(|| self.try_amend(&key, amend)).await };
         let changes = stream::iter(keys).map(amend_one).buffer_unordered(PARALLEL_WRITES);
@@ -184,15 +198,14 @@ impl Controller {
     async fn try_amend(
         &self,
         key: &Key,
-        amend: impl Fn(&AnchorSpec, &mut AnchorStatus),
+        amend: impl Fn(&CachedAnchor) -> AnchorStatus,
     ) -> Result<bool, Failure> {
         let anchor = match self.read(key).await {
             Err(kube::Error::Api(status)) if status.code == 404 => None,
             found => found?.and_then(|stored| CachedAnchor::new(key.clone(), stored)),
         };
         let Some(anchor) = anchor else { return Ok(false) };
-        let mut next = anchor.status.clone();
-        amend(&anchor.spec, &mut next);
+        let next = amend(&anchor);
         if next != anchor.status {
             self.write(&anchor, &next).await?;
         }

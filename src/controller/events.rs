@@ -14,7 +14,12 @@ use kube::{Api, Client, api::PostParams};
 use tokio::time::timeout;
 
 use super::index::CachedAnchor;
-use crate::{anchor::AnchorStatus, cluster::cause, values::digest};
+use crate::{
+    anchor::{AnchorStatus, Expiry, ExpiryStatus},
+    cluster::{Cluster, cause},
+    names,
+    values::digest,
+};
 
 const REPORTER: &str = "ownerstamp.io/anchor-controller";
 const DEADLINE: Duration = Duration::from_secs(20);
@@ -26,6 +31,7 @@ pub enum EventReason {
     Deleted,
     Collected,
     Kept,
+    Expiring,
 }
 
 pub(super) async fn leaving(
@@ -38,28 +44,59 @@ pub(super) async fn leaving(
         None => format!("the Anchor and its dependents go at {}", time(status.delete_at.as_ref())),
         Some(why) => format!("the Anchor and its dependents stay while {why}"),
     };
-    report(client, anchor, status, EventReason::Leaving, &fate).await;
+    report(client, anchor, EventReason::Leaving, &format!("{}; {fate}", departure(status))).await;
 }
 
-pub(super) async fn deleted(client: &Client, anchor: &CachedAnchor) {
-    let fate = "the Anchor is deleted, and its dependents with it";
-    report(client, anchor, &anchor.status, EventReason::Deleted, fate).await;
+pub(super) async fn deleted(client: &Client, anchor: &CachedAnchor, why: &str) {
+    let note = format!("{why}; the Anchor is deleted, and its dependents with it");
+    report(client, anchor, EventReason::Deleted, &note).await;
+}
+
+/// The notice of a deadline, on the object that has it.
+pub(super) async fn expiring(
+    cluster: &Cluster,
+    anchor: &CachedAnchor,
+    expiry: &Expiry,
+    status: &ExpiryStatus,
+) {
+    let to_keep_it = match (&expiry.at, &expiry.rule) {
+        (Some(_), _) => format!("move its {}", names::DELETE_AT),
+        (None, None) => format!("deploy it again, or raise its {}", names::DELETE_AFTER),
+        (None, Some(rule)) => format!(
+            "deploy it again, or annotate {} in place of rule {}'s time",
+            names::DELETE_AFTER,
+            rule.name
+        ),
+    };
+    let note = format!("{} will be deleted at {}; to keep it, {to_keep_it}", status.object, status.at.0);
+    let namespace = expiry.object.namespace.clone();
+    tracing::info!(namespace, anchor = anchor.key.name(), note, "Anchor Expiring");
+    let regarding = ObjectReference {
+        api_version: cluster.kind_of(&expiry.object).map(|kind| kind.api_version()),
+        kind: Some(expiry.object.kind.clone()),
+        namespace,
+        name: Some(expiry.name(Some(status)).into()),
+        uid: status.uid.clone(),
+        ..ObjectReference::default()
+    };
+    publish(&cluster.client, regarding, EventReason::Expiring, &note).await;
+}
+
+/// Which owners went, and when.
+pub(super) fn departure(status: &AnchorStatus) -> String {
+    format!(
+        "since {}, {}",
+        time(status.since.as_ref()),
+        status.message.as_deref().unwrap_or("no owner holds")
+    )
 }
 
 fn time(time: Option<&MicroTime>) -> String {
     time.map(|time| format!("{:.0}", time.0)).unwrap_or_default()
 }
 
-async fn report(
-    client: &Client,
-    anchor: &CachedAnchor,
-    status: &AnchorStatus,
-    reason: EventReason,
-    fate: &str,
-) {
+async fn report(client: &Client, anchor: &CachedAnchor, reason: EventReason, note: &str) {
     let (namespace, name) = (anchor.key.namespace(), anchor.key.name());
-    let departure = status.message.as_deref().unwrap_or("no owner holds");
-    let note = format!("since {}, {departure}; {fate}", time(status.since.as_ref()));
     tracing::info!(namespace, anchor = name, reason = ?reason, note, "Anchor {reason:?}");
     let resource = anchor.key.role().api_resource(namespace.is_some());
     let regarding = ObjectReference {
@@ -70,7 +107,7 @@ async fn report(
         uid: Some(anchor.uid.clone()),
         ..ObjectReference::default()
     };
-    publish(client, regarding, reason, &note).await;
+    publish(client, regarding, reason, note).await;
 }
 
 /// Writes the Event, unless the object already has one that says the same.
@@ -81,7 +118,10 @@ pub async fn publish(client: &Client, regarding: ObjectReference, reason: EventR
         metadata: ObjectMeta { name: Some(name), ..ObjectMeta::default() },
         regarding: Some(regarding),
         event_time: Some(MicroTime(Timestamp::now())),
-        type_: Some(if reason == EventReason::Kept { "Warning" } else { "Normal" }.into()),
+        type_: Some(
+            if matches!(reason, EventReason::Kept | EventReason::Expiring) { "Warning" } else { "Normal" }
+                .into(),
+        ),
         action: Some("Delete".into()),
         reason: Some(format!("{reason:?}")),
         note: Some(note[..note.floor_char_boundary(LONGEST_NOTE)].into()),

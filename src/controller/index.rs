@@ -8,6 +8,7 @@ use std::{
 };
 
 use jiff::Timestamp;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 use tokio::task::AbortHandle;
 
 use crate::{
@@ -49,6 +50,8 @@ pub(super) struct CachedAnchor {
     pub resource_version: String,
     pub created: Timestamp,
     pub finalizers: Vec<String>,
+    /// For a tombstone, when the notice was given that ran in full before its Anchor was deleted.
+    pub expired_by: Option<Timestamp>,
     pub spec: AnchorSpec,
     pub status: AnchorStatus,
 }
@@ -62,9 +65,16 @@ impl CachedAnchor {
             resource_version: anchor.metadata.resource_version.unwrap_or_default(),
             created: anchor.metadata.creation_timestamp.map(|time| time.0).unwrap_or_default(),
             finalizers: anchor.metadata.finalizers.unwrap_or_default(),
+            expired_by: anchor.metadata.annotations.and_then(|all| all.get(names::EXPIRED_BY)?.parse().ok()),
             spec: anchor.spec,
             status: anchor.status.unwrap_or_default(),
         })
+    }
+
+    /// The name of the Namespace whose deadline it holds.
+    fn expiring_namespace(&self) -> Option<&str> {
+        let expiry = self.spec.expiry.as_ref().filter(|expiry| expiry.object.is_namespace())?;
+        Some(expiry.name(self.status.expiry.as_deref()))
     }
 
     /// Nothing references a tombstone, so it needs none.
@@ -117,6 +127,11 @@ pub(super) struct Index {
     kinds: HashMap<KindKey, KindWatch>,
     per_namespace: HashMap<Option<String>, usize>,
     per_state: [usize; 3],
+    expiring: usize,
+    /// When each notice was given, and since when this replica has seen it.
+    notices: HashMap<Key, (Timestamp, Instant)>,
+    /// The Anchors and tombstones of each Namespace that has a deadline.
+    namespace_deadlines: HashMap<String, BTreeSet<Key>>,
     last_written: HashMap<Key, Instant>,
     /// The UIDs of owners that a watch showed to be orphaning, until the Anchor has them.
     orphanings: HashMap<Key, String>,
@@ -143,6 +158,20 @@ impl Index {
         self.per_state[state as usize]
     }
 
+    pub fn count_expiring(&self) -> usize {
+        self.expiring
+    }
+
+    pub fn deadlines_of(&self, namespace: &str) -> Vec<Key> {
+        self.namespace_deadlines.get(namespace).into_iter().flatten().cloned().collect()
+    }
+
+    /// For how long this replica has seen the notice that was given at this time.
+    pub fn noticed_for(&self, key: &Key, at: &MicroTime) -> Duration {
+        let notice = self.notices.get(key).filter(|(given, _)| *given == at.0);
+        notice.map_or(Duration::ZERO, |(_, since)| since.elapsed())
+    }
+
     pub fn put(&mut self, mut anchor: CachedAnchor) {
         match self.anchors.get(&anchor.key).cloned() {
             Some(old) if old.spec == anchor.spec => {
@@ -155,11 +184,24 @@ impl Index {
             }
         }
         self.count(&anchor, 1);
+        match anchor.status.expiry.as_ref().and_then(|expiry| expiry.noticed_at.as_ref()) {
+            Some(at) if self.notices.get(&anchor.key).is_some_and(|(given, _)| *given == at.0) => {}
+            Some(at) => _ = self.notices.insert(anchor.key.clone(), (at.0, Instant::now())),
+            None => _ = self.notices.remove(&anchor.key),
+        }
         self.anchors.insert(anchor.key.clone(), Arc::new(anchor));
     }
 
-    /// Tombstones count neither in the metrics nor towards the limit.
+    /// Enters an Anchor in the tallies, or takes it out. Tombstones count neither in the metrics nor towards the limit.
     fn count(&mut self, anchor: &CachedAnchor, change: isize) {
+        if let Some(name) = anchor.expiring_namespace() {
+            let keys = self.namespace_deadlines.entry(name.into()).or_default();
+            if change > 0 {
+                keys.insert(anchor.key.clone());
+            } else if keys.remove(&anchor.key) && keys.is_empty() {
+                self.namespace_deadlines.remove(name);
+            }
+        }
         if anchor.key.role() != Role::Anchor {
             return;
         }
@@ -167,6 +209,9 @@ impl Index {
         let in_namespace = self.per_namespace.entry(namespace.clone()).or_default();
         for count in [&mut self.per_state[anchor.status.state as usize], in_namespace] {
             *count = count.saturating_add_signed(change);
+        }
+        if anchor.status.is_expiring() {
+            self.expiring = self.expiring.saturating_add_signed(change);
         }
         if self.per_namespace.get(namespace) == Some(&0) {
             self.per_namespace.remove(namespace);
@@ -188,6 +233,7 @@ impl Index {
         let Some(anchor) = self.anchors.remove(key) else { return };
         self.last_written.remove(key);
         self.orphanings.remove(key);
+        self.notices.remove(key);
         self.count(&anchor, -1);
         for id in &anchor.spec.owners {
             if self

@@ -3,6 +3,7 @@
 
 mod admit;
 pub mod events;
+mod expiry;
 mod index;
 mod reconcile;
 mod store;
@@ -140,6 +141,7 @@ impl Controller {
             for state in State::ALL {
                 self.metrics.set_anchors(state.name(), index.count_of(state));
             }
+            self.metrics.set_expiring(index.count_expiring());
         }
     }
 
@@ -158,8 +160,10 @@ impl Controller {
                 Ok(()) = namespaces.changed() => false,
                 else => return,
             };
-            let may_be_held =
-                |it: &CachedAnchor| it.key.role() == Role::Anchor && it.status.state == State::Leaving;
+            let may_be_held = |it: &CachedAnchor| {
+                (it.key.role() == Role::Anchor && it.status.state == State::Leaving)
+                    || it.status.expiry.as_ref().is_some_and(|expiry| expiry.held.is_some())
+            };
             let keys = self.index().keys(|anchor| concerns_all || may_be_held(anchor));
             self.enqueue(keys, Duration::ZERO);
         }

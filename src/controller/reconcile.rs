@@ -1,4 +1,4 @@
-//! Reconciles one Anchor or tombstone. Only this deletes either.
+//! Reconciles one Anchor or tombstone.
 
 use std::{sync::Arc, time::Duration};
 
@@ -6,22 +6,24 @@ use jiff::Timestamp;
 
 use super::{
     Controller, events,
+    expiry::Progress,
     index::{CachedAnchor, Hint, Key},
 };
 use crate::{
     anchor::{AnchorStatus, Observation, RegistrationEpoch, Role, State, hold},
     cluster::cause,
+    object::Map,
     values::Presence,
 };
 
 const DEADLINE: Duration = Duration::from_secs(30);
-const RETRY: Duration = Duration::from_secs(5);
+pub(super) const RETRY: Duration = Duration::from_secs(5);
 const LONGEST_TO_SEE: Duration = Duration::from_secs(60);
 /// Clocks can be set while a timer runs.
 const LONGEST_WAIT: Duration = Duration::from_secs(3600);
 
 /// How soon to reconcile again, where no watch will ask for it.
-type Requeue = Option<Duration>;
+pub(super) type Requeue = Option<Duration>;
 
 impl Controller {
     pub(super) async fn reconcile(&self, key: &Key) -> Requeue {
@@ -31,7 +33,13 @@ impl Controller {
         let reconciled = async {
             match expires_in {
                 Some(Duration::ZERO) => self.delete(&anchor).await.map(|()| None),
-                _ => Ok(self.reconcile_once(&anchor, &epoch).await?.into_iter().chain(expires_in).min()),
+                _ => {
+                    let Progress::Unchanged(for_expiry) = self.reconcile_expiry(&anchor).await? else {
+                        return Ok(None);
+                    };
+                    let for_owners = self.reconcile_owners(&anchor, &epoch).await?;
+                    Ok([for_expiry, for_owners, expires_in].into_iter().flatten().min())
+                }
             }
         };
         let failure = match tokio::time::timeout(DEADLINE, reconciled).await {
@@ -50,12 +58,18 @@ impl Controller {
         Some(RETRY)
     }
 
-    async fn reconcile_once(
+    async fn reconcile_owners(
         &self,
         anchor: &CachedAnchor,
         epoch: &RegistrationEpoch,
     ) -> kube::Result<Requeue> {
         let CachedAnchor { key, spec, status, .. } = anchor;
+        if spec.owners.is_empty() {
+            let next =
+                status.step(spec, &Observation { owners: &[], epoch: Some(epoch), now: Timestamp::now() });
+            let is_written = next == *status && !anchor.lacks_orphan_finalizer();
+            return if is_written { Ok(None) } else { self.write(anchor, &next).await.map(|()| None) };
+        }
         if !self.supervises(anchor) {
             let mut waiting = status.clone();
             waiting.wait("ownerstamp is no longer set to follow its owners", Timestamp::now());
@@ -151,16 +165,22 @@ impl Controller {
         Ok(None)
     }
 
+    /// The labels of the Anchor's namespace from a live read, or when to try again.
+    pub(super) async fn live_labels(&self, anchor: &CachedAnchor) -> Result<Arc<Map<'static>>, Requeue> {
+        let Some(name) = anchor.key.namespace() else { return Ok(Arc::default()) };
+        match self.cluster.live_namespace(name).await {
+            // It takes no tombstone, and all that is in it goes anyway.
+            Ok(live) if live.is_terminating => Err(None),
+            Ok(live) => Ok(live.labels),
+            Err(_) => Err(Some(RETRY)),
+        }
+    }
+
     async fn delete_unless_held(&self, anchor: &CachedAnchor) -> kube::Result<Requeue> {
         let namespace = anchor.key.namespace();
-        let labels = match namespace {
-            Some(name) => match self.cluster.live_namespace(name).await {
-                // It takes no tombstone, and all that is in it goes anyway.
-                Ok(live) if live.is_terminating => return Ok(None),
-                Ok(live) => live.labels,
-                Err(_) => return Ok(Some(RETRY)),
-            },
-            None => Arc::default(),
+        let labels = match self.live_labels(anchor).await {
+            Ok(labels) => labels,
+            Err(requeue) => return Ok(requeue),
         };
         let held = hold(&anchor.spec, namespace, &labels, &self.policy.borrow());
         if held.is_some() {
@@ -171,11 +191,16 @@ impl Controller {
         if self.index().orphaning(&anchor.key).is_some() || self.epoch.borrow().is_none() {
             return Ok(Some(Duration::ZERO));
         }
+        self.delete_as_due(anchor, &events::departure(&anchor.status)).await.map(|()| None)
+    }
+
+    /// The only delete that takes an Anchor's dependents along.
+    pub(super) async fn delete_as_due(&self, anchor: &CachedAnchor, why: &str) -> kube::Result<()> {
         self.leave_tombstone(anchor).await?;
         self.delete(anchor).await?;
         self.metrics.anchor_deleted();
-        events::deleted(&self.cluster.client, anchor).await;
-        Ok(None)
+        events::deleted(&self.cluster.client, anchor, why).await;
+        Ok(())
     }
 
     /// Whether this installation would see an orphaning delete of each owner.
@@ -194,7 +219,7 @@ impl Controller {
     }
 
     /// For a write that a replica with another policy or other flags might undo.
-    async fn write_rate_limited(
+    pub(super) async fn write_rate_limited(
         &self,
         anchor: &CachedAnchor,
         status: &AnchorStatus,

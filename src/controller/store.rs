@@ -74,6 +74,13 @@ impl Controller {
         self.api(&anchor.key).delete(anchor.key.name(), &options).await.map(drop)
     }
 
+    /// Whatever still references it stays, and loses the reference.
+    pub(super) async fn delete_orphaning(&self, anchor: &CachedAnchor) -> kube::Result<()> {
+        let (uid, resource_version) = (Some(anchor.uid.clone()), Some(anchor.resource_version.clone()));
+        let options = DeleteParams::orphan().preconditions(Preconditions { uid, resource_version });
+        self.api(&anchor.key).delete(anchor.key.name(), &options).await.map(drop)
+    }
+
     async fn patch(&self, anchor: &CachedAnchor, operations: Value) -> kube::Result<Anchor> {
         let patch = Patch::<()>::Json(serde_json::from_value(operations).map_err(kube::Error::SerdeError)?);
         self.api(&anchor.key).patch(anchor.key.name(), &PatchParams::default(), &patch).await

@@ -22,9 +22,13 @@ impl Controller {
     pub(super) async fn leave_tombstone(&self, anchor: &CachedAnchor) -> kube::Result<()> {
         let key = Key::new(Role::Tombstone, anchor.key.namespace(), &anchor.uid);
         let resource = Role::Tombstone.api_resource(key.namespace().is_some());
-        let left_at = anchor.status.since.as_ref().map(|since| since.0.to_string()).unwrap_or_default();
+        let noticed_at = anchor.status.expiry.as_ref().and_then(|expiry| expiry.noticed_at.as_ref());
+        let expired_by = noticed_at.filter(|_| self.expiry_left(anchor) == Some(Duration::ZERO));
+        let left_at = anchor.status.since.as_ref().map(|since| since.0).max(expired_by.map(|at| at.0));
+        let left_at = left_at.map(|time| time.to_string()).unwrap_or_default();
         let mut tombstone = Anchor::new(key.name(), &resource, anchor.spec.clone());
         tombstone.annotations_mut().insert(names::LEFT_AT.into(), left_at.clone());
+        tombstone.annotations_mut().extend(expired_by.map(|at| (names::EXPIRED_BY.into(), at.0.to_string())));
         tombstone.status = Some(AnchorStatus { held: None, ..anchor.status.clone() });
 
         let create = async || self.api(&key).create(&PostParams::default(), &tombstone).await.map(drop);
@@ -77,7 +81,7 @@ impl Controller {
             let _ = self.write(&tombstone, &needed).await;
         }
 
-        let time_left = self.time_left(&tombstone);
+        let (time_left, expiry_left) = (self.time_left(&tombstone), self.expiry_left(&tombstone));
         let owners = self.read_owners(&tombstone.spec).await;
         let epoch = self.epoch.borrow().clone();
         let seen = Observation { owners: &owners, epoch: epoch.as_ref(), now: Timestamp::now() };
@@ -90,6 +94,7 @@ impl Controller {
             status,
             time_left: time_left.filter(|_| is_settled),
             trigger: seen.trigger(),
+            expiry_left: expiry_left.filter(|_| epoch.is_some()),
         })))
     }
 

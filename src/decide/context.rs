@@ -2,9 +2,8 @@
 
 use std::{borrow::Cow, sync::LazyLock};
 
-use super::{Facts, Level, Need, Note, Reason, Record, Request, declarations, inheritance, storage};
+use super::{Facts, Level, Need, Note, Reason, Record, Request, declarations, inheritance, scope, storage};
 use crate::{
-    names,
     object::{Map, Object, opts_out},
     policy::{Action, Mode, Policy, Rule, Subject},
     settings::Settings,
@@ -94,14 +93,16 @@ impl<'a> Context<'a> {
             None => Some(request.user.name.into()),
             Some(old) => storage::creator(old, kind, policy),
         };
+        // Whether a StatefulSet controls its claims depends on its retention policy, which no rule is about.
+        let is_a_sets_claim = kind.is_claim() && creator.as_deref().is_some_and(scope::is_control_plane);
         let side = |object: &'a Object, is_inherited| {
             let subject = Subject {
                 kind,
                 namespace: request.namespace,
                 namespace_labels,
-                labels: &object.meta.labels,
+                object,
                 creator: creator.as_deref(),
-                controlled: object.is_controlled(),
+                controlled: (!is_a_sets_claim).then(|| object.is_controlled()),
             };
             Side {
                 object,
@@ -157,11 +158,11 @@ impl<'a> Context<'a> {
         self.new.matching.iter().any(|rule| rule.mode == Mode::Audit)
     }
 
-    /// Whether the object is in scope: by its kind, a declared owner, or a matching rule that names its kind.
+    /// Whether the object is in scope: by its kind, a declaration, or a matching rule that names its kind.
     pub fn is_covered(&self) -> bool {
         let kind = self.request.kind;
         self.policy.always_covers(kind)
-            || (self.new.object.annotation(names::DELETE_WITH).is_some() && !self.new.is_inherited)
+            || (self.new.object.trigger().is_some() && !self.new.is_inherited)
             || self.rules(&self.new).any(|rule| rule.matcher.names(kind))
     }
 
@@ -170,7 +171,15 @@ impl<'a> Context<'a> {
     }
 
     pub fn verdict(&self, action: Action, reason: Reason, message: String) -> Option<Note> {
-        verdict(action, self.policy.mode, self.is_opted_out(), reason, message)
+        // Refusing a claim for what its template says would keep a StatefulSet from running.
+        let is_controllers = action == Action::Deny && scope::is_control_plane(self.request.user.name);
+        verdict(
+            if is_controllers { Action::Warn } else { action },
+            self.policy.mode,
+            self.is_opted_out(),
+            reason,
+            message,
+        )
     }
 
     pub fn is_opted_out(&self) -> bool {

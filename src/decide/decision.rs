@@ -2,9 +2,9 @@
 
 use std::{borrow::Cow, cmp::Reverse, sync::Arc};
 
-use super::{Level, Note, Reason, desired::DesiredOwner};
+use super::{Level, Note, Reason, desired::DesiredTie};
 use crate::{
-    anchor::{AnchorSpec, Trigger},
+    anchor::{AnchorSpec, Renewal, Trigger},
     object::{Map, Object, OwnerReference},
     values::{Delay, OwnerId},
 };
@@ -25,7 +25,13 @@ pub enum Effect {
     Orphan { owner: OwnerId, uid: String },
     /// This write applies a number below the owner's `prune-below`.
     RollBack { owner: OwnerId, prune_below: i64 },
-    /// The garbage collector deletes the object by a reference of ours.
+    /// The object that references this Anchor is written, or turns out to have been.
+    Renew { anchor: OwnerReference, object: Renewal },
+    /// The object is deleted, or no longer references this Anchor.
+    Withdraw { anchor: OwnerReference, object: Renewal },
+    /// A workload is deployed in the namespace of this name.
+    RenewNamespace(String),
+    /// Kubernetes deletes the object by a reference or a TTL of ours.
     Collect(Trigger),
 }
 
@@ -48,6 +54,8 @@ pub struct Edits {
     pub unmanaged: Vec<Vec<String>>,
     /// The field's path, and its value.
     pub history_limit: Option<(Arc<[String]>, i64)>,
+    /// A Job's `ttlSecondsAfterFinished`. The inner `None` removes it.
+    pub job_ttl: Option<Option<u32>>,
 }
 
 impl From<Note> for Decision {
@@ -96,7 +104,31 @@ impl Tie {
         }
     }
 
-    pub(super) fn note(&self, desired: &DesiredOwner) -> Note {
+    pub fn can_expire(&self) -> bool {
+        matches!(self, Self::Anchored(spec) if spec.expiry.is_some())
+    }
+
+    pub(super) fn notes(&self, desired: &DesiredTie) -> Vec<Note> {
+        let by_owners = (!self.owners().is_empty()).then(|| self.owners_note(desired).by(desired.rule));
+        by_owners.into_iter().chain(self.expiry_note(desired)).collect()
+    }
+
+    fn expiry_note(&self, desired: &DesiredTie) -> Option<Note> {
+        let Self::Anchored(spec) = self else { return None };
+        let expiry = spec.expiry.as_ref()?;
+        let idle = if expiry.object.is_namespace() {
+            "nothing has been deployed in it"
+        } else {
+            "it has not been deployed"
+        };
+        let after = expiry.after_seconds.map(|seconds| format!("once {idle} for {}", Delay(seconds)));
+        let at = expiry.at.as_ref().map(|at| format!("at {}", at.0));
+        let when = after.into_iter().chain(at).collect::<Vec<_>>().join(", or ");
+        let reason = if expiry.rule.is_some() { Reason::DeadlineFromRule } else { Reason::DeadlineDeclared };
+        Some(reason.change(format!("goes {when}, from {}", desired.expiry_source())).by(desired.expiry_rule))
+    }
+
+    fn owners_note(&self, desired: &DesiredTie) -> Note {
         let when = match (self.owners().len(), desired.delay) {
             (1, Delay(0)) => "as soon as that is gone".into(),
             (1, delay) => format!("once that has been gone for {delay}"),

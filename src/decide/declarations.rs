@@ -5,16 +5,28 @@ use crate::{
     names,
     object::Object,
     policy::Action,
-    values::{self, Delay, DeleteWith, Invalid, quoted},
+    values::{self, Deadline, Delay, DeleteWith, Invalid, Lifetime, quoted},
 };
-
-/// So many unknown keys are named in one answer; the API server cuts warnings off at 4 KiB.
-const MOST_UNKNOWN_KEYS: usize = 5;
 
 type Declared<T> = Option<Result<T, Invalid>>;
 
 pub(super) fn delete_with(object: &Object) -> Declared<DeleteWith> {
     object.annotation(names::DELETE_WITH).map(str::parse)
+}
+
+pub(super) fn delete_after(object: &Object) -> Declared<Lifetime> {
+    object.annotation(names::DELETE_AFTER).map(str::parse)
+}
+
+pub(super) fn delete_at(object: &Object) -> Declared<Deadline> {
+    object.annotation(names::DELETE_AT).map(str::parse)
+}
+
+/// Whether it declares an owner or a deadline, and not just `none` or `never`.
+pub(super) fn asks_to_go(object: &Object) -> bool {
+    delete_with(object).is_some_and(|with| with != Ok(DeleteWith::Nothing))
+        || delete_after(object).is_some_and(|after| after != Ok(Lifetime(None)))
+        || delete_at(object).is_some_and(|at| at != Ok(Deadline(None)))
 }
 
 pub(super) fn delete_delay(object: &Object) -> Declared<Delay> {
@@ -38,12 +50,12 @@ pub(super) fn adopt(object: &Object) -> Declared<bool> {
 
 /// The keys by which the object asks to be stamped.
 pub(super) fn keys(object: &Object) -> impl Iterator<Item = &'static str> {
-    let keys = names::OWNER_DECLARATIONS.into_iter().chain([names::HISTORY_LIMIT]);
+    let keys = names::TIE_DECLARATIONS.into_iter().chain([names::HISTORY_LIMIT]);
     keys.filter(|key| object.annotation(key).is_some())
 }
 
 pub(super) fn bear_on_its_owner(object: &Object) -> bool {
-    names::OWNER_DECLARATIONS.iter().any(|key| object.annotation(key).is_some())
+    names::TIE_DECLARATIONS.iter().any(|key| object.annotation(key).is_some())
 }
 
 fn number(text: &str) -> Result<i64, Invalid> {
@@ -61,6 +73,8 @@ pub(super) fn check(context: &Context) -> Vec<Note> {
     }
     let faults = [
         (names::DELETE_WITH, fault(delete_with(object)), "deployment/argo-ui"),
+        (names::DELETE_AFTER, fault(delete_after(object)), "72h"),
+        (names::DELETE_AT, fault(delete_at(object)), "2030-02-01T18:00:00Z"),
         (names::DELETE_DELAY, fault(delete_delay(object)), "10m"),
         (names::HISTORY_LIMIT, fault(history_limit(object)), "5"),
         (names::APPLY_NUMBER, fault(apply_number(object)), "7"),
@@ -80,62 +94,30 @@ pub(super) fn check(context: &Context) -> Vec<Note> {
 /// A controller that copies its own object's annotations copies the record too, and has declared nothing.
 fn on_controlled(context: &Context) -> Option<Note> {
     let object = context.new.object;
-    let is_written =
-        context.request.changes_annotation(names::DELETE_WITH) || adopt(object) == Some(Ok(true));
+    let is_written = context.request.changes_a_trigger() || adopt(object) == Some(Ok(true));
     let is_inherited =
         context.new.is_inherited || context.sent.as_ref().is_some_and(|record| record.basis.is_some());
-    let asks_for_an_owner = delete_with(object).is_some_and(|with| with != Ok(DeleteWith::Nothing));
-    (asks_for_an_owner && is_written && !is_inherited).then(|| {
+    let key = object.trigger()?;
+    (asks_to_go(object) && is_written && !is_inherited).then(|| {
         Reason::IgnoredDeclaration.warn(format!(
-            "{} has no effect on an object that has a controller; put it on that controller",
-            names::DELETE_WITH
+            "{key} has no effect on an object that has a controller; put it on that controller"
         ))
     })
 }
 
-/// Warns about a newly written delay or number that has no effect.
+/// Warns about a newly written delay, number or deadline that has no effect.
 fn ignored(request: &Request) -> impl Iterator<Item = Note> {
     let causes = match delete_with(request.object) {
-        Some(Ok(DeleteWith::CreatorPod)) => [Some("beside creator-pod"); 2],
-        None => [None, Some("without ownerstamp.io/delete-with")],
-        Some(_) => [None; 2],
+        Some(Ok(DeleteWith::CreatorPod)) => [Some("beside creator-pod"); 4],
+        None => [None, Some("without ownerstamp.io/delete-with"), None, None],
+        Some(_) => [None; 4],
     };
-    [names::DELETE_DELAY, names::APPLY_NUMBER].into_iter().zip(causes).filter_map(|(key, cause)| {
-        let cause =
-            cause.filter(|_| request.object.annotation(key).is_some() && request.changes_annotation(key))?;
-        Some(Reason::IgnoredDeclaration.warn(format!("{key} has no effect {cause}")))
-    })
-}
-
-/// Warns about newly written keys under our prefix that mean nothing, which are mostly typing mistakes.
-pub(super) fn unknown_keys(request: &Request) -> Vec<Note> {
-    let known_annotations = || names::DECLARATIONS.into_iter().chain(names::STAMPS);
-    let (meta, old) = (&request.object.meta, request.old());
-    let annotations = (meta.annotations.keys_under(names::PREFIX))
-        .filter(|key| !known_annotations().any(|known| known == *key))
-        .filter(|key| old.is_none_or(|old| old.annotation(key).is_none()))
-        .map(|key| ("annotation", key));
-    let labels = (meta.labels.keys_under(names::PREFIX))
-        .filter(|key| !names::LABELS.contains(key) && old.is_none_or(|old| old.label(key).is_none()))
-        .map(|key| ("label", key));
-    let warn = |(place, key): (&str, &str)| {
-        let typed: String = key.chars().take(100).flat_map(char::to_lowercase).collect();
-        let known =
-            known_annotations().map(|key| ("annotation", key)).chain(names::LABELS.map(|key| ("label", key)));
-        let (its_place, nearest) =
-            known.min_by_key(|(_, known)| strsim::damerau_levenshtein(&typed, known))?;
-        Some(
-            Reason::UnknownKey
-                .warn(format!("unknown {place} {}; did you mean the {its_place} {nearest}?", quoted(key))),
-        )
-    };
-    let is_odd = |value: &&str| !["true", "false"].iter().any(|known| value.eq_ignore_ascii_case(known));
-    let odd_opt_out = request.object.label(names::MANAGED).filter(is_odd).map(|value| {
-        Reason::IgnoredDeclaration.warn(format!(
-            "{}: {} does not opt out; write \"false\"",
-            names::MANAGED,
-            quoted(value)
-        ))
-    });
-    annotations.chain(labels).take(MOST_UNKNOWN_KEYS).filter_map(warn).chain(odd_opt_out).collect()
+    [names::DELETE_DELAY, names::APPLY_NUMBER, names::DELETE_AFTER, names::DELETE_AT]
+        .into_iter()
+        .zip(causes)
+        .filter_map(|(key, cause)| {
+            let cause = cause
+                .filter(|_| request.object.annotation(key).is_some() && request.changes_annotation(key))?;
+            Some(Reason::IgnoredDeclaration.warn(format!("{key} has no effect {cause}")))
+        })
 }

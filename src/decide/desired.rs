@@ -1,104 +1,189 @@
-//! What an object's annotations or the rules ask it to be deleted with, before anything is looked up.
+//! What an object's annotations and the rules ask it to be deleted with or after, before anything is looked up.
 
 use super::{
     Note, Reason,
     context::{Context, Side},
     declarations, inheritance,
-    record::Basis,
+    record::{Basis, ExpiryBasis},
     references,
 };
 use crate::{
     names,
     object::Object,
-    policy::{Rule, RuleOwner, route_services},
-    values::{Delay, DeleteWith, Invalid, MAX_OWNERS, OwnerSpec},
+    policy::Rule,
+    values::{Delay, DeleteWith, Invalid},
 };
 
 pub(super) enum Desire<'a> {
-    Owner(DesiredOwner<'a>),
-    /// An annotation or a rule asks for an owner, but the object gets none, for this reason.
+    Tie(DesiredTie<'a>),
+    /// An annotation or a rule asks for a tie, but the object gets none, for this reason.
     Declined(Note),
     Nothing,
 }
 
-pub(super) struct DesiredOwner<'a> {
-    /// Never `Nothing`.
+/// Owners, a deadline, or both.
+pub(super) struct DesiredTie<'a> {
+    /// `Nothing` where there is only a deadline.
     pub with: DeleteWith,
     pub delay: Delay,
-    /// `None` for a declared owner.
+    /// The rule that gives the owners.
     pub rule: Option<&'a Rule>,
+    /// The rule that gives the deadline.
+    pub expiry_rule: Option<&'a Rule>,
     pub basis: Basis,
 }
 
-impl<'a> Desire<'a> {
-    pub fn of(context: &Context<'a>, side: &Side<'a>) -> Self {
-        let object = side.object;
-        let (with, rule) = match (declarations::delete_with(object), owner_rule(context, side)) {
-            _ if object.opts_out() => return Self::Nothing,
-            (Some(Err(_)), _) | (None, None) => return Self::Nothing,
-            _ if let Some(marker) = object.keep_marker() => {
-                return Self::Declined(
-                    Reason::KeepMarker.skip(format!("no owner: {marker} says to keep it")),
-                );
-            }
-            (Some(Ok(DeleteWith::Nothing)), _) => {
-                return Self::Declined(Reason::NoOwner.skip("no owner, as it declares"));
-            }
-            _ if side.is_inherited => return Self::Declined(inheritance::note(context.request)),
-            (Some(Ok(_)), _) if object.is_tracked_by_argo_cd() => {
-                return Self::Declined(Reason::TrackedByArgoCd.warn(format!(
-                    "no ownerReference: Argo CD tracks it, and would stop pruning it; remove {}, and let Argo CD prune it",
-                    names::DELETE_WITH
-                )));
-            }
-            (Some(Ok(with)), _) => (with, None),
-            (None, Some(rule)) => match from_rule(context, rule, object) {
-                Ok(with) => (with, Some(rule)),
-                Err(cause) => {
-                    let message = format!("no owner from rule {}: {cause}", rule.name());
-                    return Self::Declined(Reason::NoOwner.skip(message).by(Some(rule)));
-                }
-            },
+/// Which parts of a tie the rules may give.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct FromRules {
+    owners: bool,
+    expiry: bool,
+}
+
+impl FromRules {
+    pub const ALL: Self = Self { owners: true, expiry: true };
+
+    /// A rule reaches an existing object only if it tied it, or if this update is what makes it apply.
+    pub fn in_update(context: &Context) -> Self {
+        let Some(old) = context.old.as_ref().filter(|_| !context.policy.rules.is_empty()) else {
+            return Self::ALL;
         };
-        // A malformed delay or number that got in must not read as a shorter or lower one.
-        DesiredOwner::new(context, side, with, rule).map_or(Self::Nothing, Self::Owner)
-    }
-
-    pub fn owner(&self) -> Option<&DesiredOwner<'a>> {
-        if let Self::Owner(owner) = self { Some(owner) } else { None }
-    }
-
-    pub fn basis(&self) -> Option<&Basis> {
-        self.owner().map(|owner| &owner.basis)
+        let desires = [old, &context.new].map(|side| Desire::of(context, side, Self::ALL));
+        let [before, after] = desires.each_ref().map(Desire::basis);
+        let recorded = context.stored.as_ref().and_then(|record| record.basis.as_ref());
+        Self {
+            owners: recorded.is_some_and(|it| it.rule.is_some())
+                || !Basis::have_the_same_owners(before, after),
+            expiry: recorded.is_some_and(|it| it.expiry_rule().is_some())
+                || !Basis::allow_the_expiry(before, after),
+        }
     }
 }
 
-impl<'a> DesiredOwner<'a> {
-    fn new(
-        context: &Context<'a>,
-        side: &Side<'a>,
-        with: DeleteWith,
-        rule: Option<&'a Rule>,
-    ) -> Result<Self, Invalid> {
-        let mut basis = Basis {
-            with: with.to_string(),
-            delay: None,
-            apply: None,
-            rule: rule.map(|rule| rule.id.clone()),
+impl<'a> Desire<'a> {
+    pub fn of(context: &Context<'a>, side: &Side<'a>, from_rules: FromRules) -> Self {
+        // A malformed value that got in must not read as a shorter time or a lower number.
+        if side.object.opts_out() {
+            Self::Nothing
+        } else {
+            Self::parse(context, side, from_rules).unwrap_or(Self::Nothing)
+        }
+    }
+
+    fn parse(context: &Context<'a>, side: &Side<'a>, from_rules: FromRules) -> Result<Self, Invalid> {
+        let object = side.object;
+        let declared = declarations::delete_with(object).transpose()?;
+        let after = declarations::delete_after(object).transpose()?;
+        let at = declarations::delete_at(object).transpose()?;
+
+        let is_for_rules = declared != Some(DeleteWith::Nothing);
+        let mut rule = deleting_rules(context, side)
+            .find(|rule| rule.delete_with.is_some())
+            .filter(|_| from_rules.owners && declared.is_none());
+        let mut expiry_rule =
+            deleting_rules(context, side).find(|rule| rule.delete_after.is_some()).filter(|rule| {
+                from_rules.expiry
+                    && is_for_rules
+                    && after.is_none()
+                    && at.is_none()
+                    && rule.expires_after().is_some()
+            });
+        let own_expiry = ExpiryBasis::new(after.and_then(|it| it.0), at.and_then(|it| it.0), None);
+        if declared.is_none() && own_expiry.is_none() && rule.is_none() && expiry_rule.is_none() {
+            return Ok(Self::Nothing);
+        }
+        if let Some(why) = objection(context, side, declared.as_ref(), own_expiry.is_some()) {
+            return Ok(Self::Declined(why));
+        }
+
+        // A rule that cannot give its part leaves the other part as it is.
+        let mut shortfall = None;
+        let mut falls_short = |rule: &'a Rule, part: &str, cause: &str| {
+            let message = format!("no {part} from rule {}: {cause}", rule.name());
+            shortfall = Some(Reason::NoOwner.skip(message).by(Some(rule)));
         };
-        if with == DeleteWith::CreatorPod {
-            return Ok(Self { with, delay: Delay(0), rule, basis });
+        if let Some(bar) = rule.or(expiry_rule).and_then(|_| bar_to_rules(context, object)) {
+            expiry_rule.take().inspect(|rule| falls_short(rule, "deadline", &bar));
+            rule.take().inspect(|rule| falls_short(rule, "owner", &bar));
+        }
+        let with = match rule
+            .and_then(|rule| rule.delete_with.as_ref())
+            .map(|it| it.of(context.request.kind, object))
+        {
+            Some(Ok(with)) => with,
+            Some(Err(Invalid(cause))) => {
+                rule.take().inspect(|rule| falls_short(rule, "owner", &cause));
+                DeleteWith::Nothing
+            }
+            None => declared.unwrap_or(DeleteWith::Nothing),
+        };
+        let expiry = own_expiry.or_else(|| ExpiryBasis::new(expiry_rule?.expires_after(), None, expiry_rule));
+        if with == DeleteWith::Nothing && expiry.is_none() {
+            return Ok(shortfall.map_or(Self::Nothing, Self::Declined));
+        }
+
+        let basis = Basis { rule: rule.map(|rule| rule.id.clone()), expiry, ..Basis::default() };
+        DesiredTie { with, delay: Delay(0), rule, expiry_rule, basis }
+            .with_terms(context, side)
+            .map(Self::Tie)
+    }
+
+    pub fn tie(&self) -> Option<&DesiredTie<'a>> {
+        if let Self::Tie(tie) = self { Some(tie) } else { None }
+    }
+
+    pub fn basis(&self) -> Option<&Basis> {
+        self.tie().map(|tie| &tie.basis)
+    }
+}
+
+/// Why an object that an annotation or a rule speaks of gets no tie at all, if so.
+fn objection(context: &Context, side: &Side, declared: Option<&DeleteWith>, expires: bool) -> Option<Note> {
+    let object = side.object;
+    let names_an_owner = declared.is_some_and(|with| *with != DeleteWith::Nothing);
+    Some(if let Some(marker) = object.keep_marker() {
+        Reason::KeepMarker.skip(format!("no owner: {marker} says to keep it"))
+    } else if declared.is_some() && !names_an_owner && !expires {
+        Reason::NoOwner.skip("no owner, as it declares")
+    } else if side.is_inherited {
+        inheritance::note(context.request)
+    } else if (names_an_owner || expires) && object.is_tracked_by_argo_cd() {
+        Reason::TrackedByArgoCd.warn(format!(
+            "no ownerReference: Argo CD tracks it, and would stop pruning it; remove {}, and let Argo CD prune it",
+            object.trigger()?
+        ))
+    } else if expires && has_another_owner(context, object) {
+        Reason::OtherOwner.warn(
+            "no ownerReference: it has another owner, and the garbage collector deletes no object whose owner exists; put the deadline on that owner",
+        )
+    } else {
+        return None;
+    })
+}
+
+impl<'a> DesiredTie<'a> {
+    /// Fills in the owners' delay and apply number.
+    fn with_terms(mut self, context: &Context<'a>, side: &Side<'a>) -> Result<Self, Invalid> {
+        if self.with == DeleteWith::Nothing {
+            return Ok(self);
+        }
+        self.basis.with = self.with.to_string();
+        // Each pod has a reference of its own, and one deadline would have to end them all.
+        if self.with == DeleteWith::CreatorPod {
+            (self.expiry_rule, self.basis.expiry) = (None, None);
+            return Ok(self);
         }
         let own_delay = declarations::delete_delay(side.object).transpose()?;
-        basis.delay = own_delay.map(|delay| delay.0);
-        if rule.is_none() {
+        self.basis.delay = own_delay.map(|delay| delay.0);
+        if self.rule.is_none() {
             let record = if context.old.is_some() { &context.stored } else { &context.sent };
             let highest = record.as_ref().and_then(|record| record.basis.as_ref()?.apply);
             let number = declarations::apply_number(side.object).transpose()?;
-            basis.apply = number.map(|number| number.max(highest.unwrap_or(0)));
+            self.basis.apply = number.map(|number| number.max(highest.unwrap_or(0)));
         }
         let delay = own_delay.or_else(|| context.rules(side).find_map(|rule| rule.delete_delay));
-        Ok(Self { with, delay: delay.unwrap_or(context.policy.delete_delay), rule, basis })
+        self.delay = delay.unwrap_or(context.policy.delete_delay);
+        Ok(self)
     }
 
     /// Whether the owner is whoever created the object.
@@ -106,45 +191,47 @@ impl<'a> DesiredOwner<'a> {
         matches!(self.with, DeleteWith::Creator | DeleteWith::CreatorPod)
     }
 
-    /// The rule or the annotation that asks for it.
+    /// The rule or the annotation that asks for the owners.
     pub fn source(&self) -> String {
-        self.rule.map_or(names::DELETE_WITH.into(), |rule| format!("rule {}", rule.name()))
+        source(self.rule, names::DELETE_WITH)
     }
+
+    /// The same for the deadline.
+    pub fn expiry_source(&self) -> String {
+        let keys = match self.basis.expiry.as_ref().map(|expiry| (expiry.after, expiry.at)) {
+            Some((Some(_), Some(_))) => &format!("{} and {}", names::DELETE_AFTER, names::DELETE_AT),
+            Some((None, _)) => names::DELETE_AT,
+            _ => names::DELETE_AFTER,
+        };
+        source(self.expiry_rule, keys)
+    }
+}
+
+fn source(rule: Option<&Rule>, annotation: &str) -> String {
+    rule.map_or(annotation.into(), |rule| format!("rule {}", rule.name()))
 }
 
 /// That another rule brings a kind into scope must not let a rule for "everything" delete it.
-fn owner_rule<'a>(context: &Context<'a>, side: &Side<'a>) -> Option<&'a Rule> {
+fn deleting_rules<'a, 's>(
+    context: &'s Context<'a>,
+    side: &'s Side<'a>,
+) -> impl Iterator<Item = &'a Rule> + 's {
     let kind = context.request.kind;
-    let is_for_it =
-        |rule: &Rule| rule.matcher.names(kind) || (context.policy.always_covers(kind) && !kind.holds_data());
-    context.rules(side).find(|rule| rule.delete_with.is_some() && is_for_it(rule))
+    let is_for_it = move |rule: &&Rule| {
+        rule.matcher.names(kind)
+            || (context.policy.always_covers(kind) && !kind.holds_data() && !kind.is_namespace())
+    };
+    context.rules(side).filter(is_for_it)
 }
 
-/// Why no rule may give this object an owner, if so.
+fn has_another_owner(context: &Context, object: &Object) -> bool {
+    !object.references().iter().all(|reference| references::is_ours(context, reference))
+}
+
+/// Why no rule may tie this object, if so.
 pub(super) fn bar_to_rules(context: &Context, object: &Object) -> Option<String> {
-    if !object.references().iter().all(|reference| references::is_ours(context, reference)) {
+    if has_another_owner(context, object) {
         return Some("it has another owner".into());
     }
     object.tracker().map(|tracker| format!("a deployment tool tracks it ({tracker})"))
-}
-
-fn from_rule(context: &Context, rule: &Rule, object: &Object) -> Result<DeleteWith, Invalid> {
-    if let Some(bar) = bar_to_rules(context, object) {
-        return Err(Invalid(bar));
-    }
-    match &rule.delete_with {
-        Some(RuleOwner::Creator) => Ok(DeleteWith::Creator),
-        Some(RuleOwner::CreatorPod) => Ok(DeleteWith::CreatorPod),
-        Some(RuleOwner::Named(owner)) => {
-            let names = owner.name_from.names(object)?;
-            if names.len() > MAX_OWNERS {
-                return Err(Invalid(format!("it names more than {MAX_OWNERS} owners")));
-            }
-            let owners = names.iter().map(|name| OwnerSpec::new(None, owner.kind.clone(), name));
-            owners.collect::<Result<_, _>>().map(DeleteWith::Owners)
-        }
-        Some(RuleOwner::Routes) | None => route_services(context.request.kind, object)
-            .map(DeleteWith::Owners)
-            .ok_or_else(|| Invalid::new("not all of it points at Services in this cluster")),
-    }
 }

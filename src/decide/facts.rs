@@ -14,6 +14,7 @@ use crate::{
 /// Each fact is either known or has failed with a cause. One that is absent is asked for as a [`Need`].
 #[derive(Debug, Clone)]
 pub struct Facts {
+    pub now: Timestamp,
     pub catalog: Arc<Catalog>,
     /// The labels of the object's namespace.
     pub namespace: Option<Result<Arc<Map<'static>>, String>>,
@@ -22,6 +23,10 @@ pub struct Facts {
     pub owners: BTreeMap<OwnerId, Presence>,
     /// Whether the requester may `get` an owner.
     pub access: BTreeMap<OwnerId, Result<bool, String>>,
+    /// Whether the requester may delete the object.
+    pub may_delete: Option<Result<bool, String>>,
+    /// Of a Namespace, when a workload in it was last created or changed.
+    pub last_deploy: Option<Result<Option<Timestamp>, String>>,
     /// The UID of each Anchor that is ready to be referenced, by name.
     pub anchors: BTreeMap<String, Result<String, String>>,
     /// By the UID in a stored reference.
@@ -33,6 +38,8 @@ pub enum Need {
     Namespace(String),
     Owner(OwnerId),
     Access(Vec<OwnerId>),
+    MayDelete(OwnerId),
+    LastDeploy(String),
     /// Asked for only once the reference is certain, since supplying it creates the Anchor.
     Anchor(AnchorSpec),
     Fate(Box<OwnerReference>),
@@ -57,6 +64,8 @@ pub struct Tombstone {
     /// Zero once the dependents are due, and `None` while that cannot be told.
     pub time_left: Option<Duration>,
     pub trigger: Trigger,
+    /// The same for its deadline, and `None` before the notice.
+    pub expiry_left: Option<Duration>,
 }
 
 impl Tombstone {
@@ -72,7 +81,18 @@ impl Facts {
 
     pub fn new(catalog: Arc<Catalog>) -> Self {
         let (owners, access, anchors, fates) = Default::default();
-        Self { catalog, namespace: None, namespace_is_terminating: false, owners, access, anchors, fates }
+        Self {
+            now: Timestamp::now(),
+            catalog,
+            namespace: None,
+            namespace_is_terminating: false,
+            owners,
+            access,
+            may_delete: None,
+            last_deploy: None,
+            anchors,
+            fates,
+        }
     }
 
     /// Supplies a fact as if all were well: the namespace has no labels, the owner lives and can be read.
@@ -86,6 +106,8 @@ impl Facts {
                 );
             }
             Need::Access(owners) => self.access.extend(owners.into_iter().map(|owner| (owner, Ok(true)))),
+            Need::MayDelete(_) => self.may_delete = Some(Ok(true)),
+            Need::LastDeploy(_) => self.last_deploy = Some(Ok(None)),
             Need::Anchor(spec) => _ = self.anchors.insert(spec.name(), Ok(Self::NO_UID.into())),
             Need::Fate(reference) => _ = self.fates.insert(reference.uid, Ok(AnchorFate::Exists)),
         }
@@ -99,6 +121,8 @@ impl Facts {
             Need::Access(owners) => {
                 self.access.extend(owners.into_iter().map(|owner| (owner, Err(cause.into()))))
             }
+            Need::MayDelete(_) => self.may_delete = Some(Err(cause.into())),
+            Need::LastDeploy(_) => self.last_deploy = Some(Err(cause.into())),
             Need::Anchor(spec) => _ = self.anchors.insert(spec.name(), Err(cause.into())),
             Need::Fate(reference) => _ = self.fates.insert(reference.uid, Err(cause.into())),
         }

@@ -6,6 +6,7 @@ use super::{
     declarations, undo,
 };
 use crate::{
+    kinds::Kind,
     names,
     policy::{HistoryField, Rule},
 };
@@ -76,6 +77,9 @@ pub(super) fn stamp(context: &Context, record: &mut Record, decision: &mut Decis
         }
         Limit::Derived => {
             let (limit, source) = wanted(context, &context.new, field);
+            if field.is_a_ttl() && !source.is_for(context.request.kind) {
+                return;
+            }
             if context.stored.as_ref().is_none_or(|stored| stored.limit != Some(limit)) {
                 decision.notes.push(source.note(limit));
             }
@@ -180,6 +184,15 @@ fn wanted<'a>(context: &Context<'a>, side: &Side<'a>, field: &HistoryField) -> (
 }
 
 impl Source<'_> {
+    /// Whether the number was written with this kind in mind.
+    fn is_for(self, kind: &Kind) -> bool {
+        match self {
+            Self::Annotation => true,
+            Self::Rule(rule) => rule.matcher.names(kind),
+            Self::Juju | Self::Policy | Self::Spec => false,
+        }
+    }
+
     fn note(self, limit: i64) -> Note {
         match self {
             Self::Annotation => Reason::HistoryFromAnnotation

@@ -55,10 +55,13 @@ pub(super) fn note(request: &Request) -> Note {
     });
     let message = format!(
         "no owner: its annotations {source}; if {} is its own, remove the annotation {key}",
-        names::DELETE_WITH
+        request.object.trigger().unwrap_or(names::DELETE_WITH)
     );
-    let is_new = request.changes_annotation(names::DELETE_WITH);
-    if is_new { Reason::Inherited.warn(message) } else { Reason::Inherited.skip(message) }
+    if request.changes_a_trigger() {
+        Reason::Inherited.warn(message)
+    } else {
+        Reason::Inherited.skip(message)
+    }
 }
 
 /// The annotation that shows it, and the kind that it names.

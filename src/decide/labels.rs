@@ -3,16 +3,18 @@
 use std::collections::BTreeMap;
 
 use super::{
-    Edits,
+    Edits, Tie,
     context::{Context, Side},
     owners::StampMode,
     request::service_account,
 };
 use crate::{
     names,
-    object::Object,
-    values::{LabelValue, OwnerId},
+    object::{Object, Place},
+    values::LabelValue,
 };
+
+const TIE_LABELS: [&str; 3] = [names::OWNER_KIND, names::OWNER_NAME, names::CAN_EXPIRE];
 
 /// Sets `managed`, `app` and `created-by`.
 pub(super) fn stamp(context: &Context, fresh: bool, edits: &mut Edits) {
@@ -66,20 +68,22 @@ fn own_name<'a>(object: &'a Object) -> Option<&'a str> {
     prefix.into_iter().chain([object.name()]).find(|name| !name.is_empty())
 }
 
-pub(super) fn name_owner(object: &Object, owner: Option<&OwnerId>, edits: &mut Edits) {
-    let values = [owner.map(|owner| &owner.kind), owner.map(|owner| &owner.name)];
-    for (key, value) in [names::OWNER_KIND, names::OWNER_NAME].into_iter().zip(values) {
-        edits.label(
-            object,
-            key,
-            value.map(|value| LabelValue::from_any(value)).as_ref().map(LabelValue::as_str),
-        );
+/// Webhook entries and the admission policy select tied objects by these labels.
+pub(super) fn name_tie(object: &Object, tie: Option<&Tie>, edits: &mut Edits) {
+    let owner = tie.and_then(|tie| tie.owners().first());
+    let values = [
+        tie.map(|_| owner.map_or("Anchor", |owner| &owner.kind)),
+        owner.map(|owner| &*owner.name),
+        tie.filter(|tie| tie.can_expire()).map(|_| "true"),
+    ];
+    for (key, value) in TIE_LABELS.into_iter().zip(values) {
+        edits.label(object, key, value.map(LabelValue::from_any).as_ref().map(LabelValue::as_str));
     }
 }
 
 pub(super) fn keep_owner(context: &Context, mode: StampMode, edits: &mut Edits) {
     if let Some(old) = context.request.old().filter(|_| mode != StampMode::Remove) {
-        for key in [names::OWNER_KIND, names::OWNER_NAME] {
+        for key in TIE_LABELS {
             edits.label(context.new.object, key, old.label(key));
         }
     }
@@ -111,6 +115,19 @@ pub(super) fn stamp_admins(context: &Context, fresh: bool, edits: &mut Edits) ->
     }
     keys.sort();
     keys
+}
+
+/// Gives a controller's Pod or claim the admin's labels, and nothing to say so. One that no client wrote is ours.
+pub(super) fn stamp_for_costs(context: &Context, edits: &mut Edits) {
+    let object = context.new.object;
+    for (key, value) in admins(context, &context.new) {
+        let is_ours = || {
+            context.old.is_some() && object.tracks_its_writers() && !object.has_a_writer(Place::Label, key)
+        };
+        if object.label(key).is_none() || is_ours() {
+            edits.label(object, key.to_owned(), Some(value));
+        }
+    }
 }
 
 /// For each key, the first matching rule that has a value: the namespace's, else its own.

@@ -9,6 +9,7 @@ mod desired;
 mod facts;
 mod history;
 mod inheritance;
+mod jobs;
 mod labels;
 mod last_check;
 mod orphaning;
@@ -19,6 +20,7 @@ mod reason;
 mod record;
 mod references;
 mod refusals;
+mod renewal;
 mod request;
 mod require;
 mod resolve;
@@ -28,15 +30,19 @@ mod storage;
 #[cfg(test)]
 pub(crate) mod tests;
 mod undo;
+mod unknown_keys;
+mod verdict;
+mod wanted;
 
 pub use decision::{Decision, Edits, Effect, KeyEdit, Tie};
 pub use facts::{AnchorFate, Facts, Need, Tombstone};
+pub use jobs::{TTL as JOB_TTL, our_ttl};
 pub use last_check::{last_check, unwanted_tie};
 pub use reason::{Level, Note, Reason};
 pub use record::Record;
 pub use references::our_references;
 pub use request::{DeleteOptions, Operation, Request, User};
-pub use scope::{COLLECTORS, control_plane_users};
+pub use scope::{COLLECTORS, control_plane_users, ttl_controllers};
 pub use storage::creator;
 
 use context::{Context, Evaluation};
@@ -78,26 +84,42 @@ pub fn mutate(
         rehearsed = Some(rehearsal.edits);
     }
     decision.notes.extend(notes);
-    decision.notes.extend(declarations::unknown_keys(request));
+    decision.notes.extend(unknown_keys::check(request));
+    // Nobody reads the controller manager's warnings, and a check may cost a look-up for each pod.
+    if scope::is_control_plane(request.user.name) {
+        return Ok(decision);
+    }
     let warnings =
         checks::run(&context, Action::Warn, &decision.edits, rehearsed.as_ref().unwrap_or(&decision.edits))?;
     decision.notes.extend(warnings);
     Ok(decision)
 }
 
-/// What the checks that deny say about the object as it is about to be stored, or about its delete.
+/// What the checks that deny say about the object as it is about to be stored, or about its delete, and
+/// what that means for deadlines.
 pub fn validate(
     request: &Request,
     policy: &Policy,
     settings: &Settings,
     facts: &Facts,
 ) -> Result<Decision, Need> {
+    let mut decision = deny(request, policy, settings, facts)?;
+    if !decision.is_denied() {
+        decision.effects.extend(renewal::effects(request, settings, facts));
+    }
+    Ok(decision)
+}
+
+fn deny(request: &Request, policy: &Policy, settings: &Settings, facts: &Facts) -> Result<Decision, Need> {
     if let Operation::Delete(options) = &request.operation {
         return orphaning::check(request, options, policy, settings, facts);
     }
     let excluded = scope::excluded(request, settings).map(Decision::from);
     if let Some(exempt) = excluded.or_else(|| scope::exemption(request, policy, settings)) {
         return Ok(exempt);
+    }
+    if scope::is_control_plane(request.user.name) {
+        return Ok(Reason::ControlPlane.skip("no check refuses the controller manager").into());
     }
     let context = Context::new(request, policy, settings, facts)?;
     let notes = checks::run(&context, Action::Deny, &Edits::default(), &Edits::default())?;

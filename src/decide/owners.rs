@@ -4,7 +4,7 @@ use super::{
     AnchorFate, Decision, Need, Note, Reason, Record,
     context::Context,
     declarations,
-    desired::{self, Desire, DesiredOwner},
+    desired::{self, Desire, DesiredTie, FromRules},
     labels, pods, prune,
     record::Basis,
     references, refusals,
@@ -27,9 +27,9 @@ enum Action<'a> {
     /// The stored references stay, or stay off.
     Keep,
     /// Look the owner up, and reference it.
-    Resolve(&'a DesiredOwner<'a>),
+    Resolve(&'a DesiredTie<'a>),
     /// It asks for an owner that this request must not give. Later updates do not try again.
-    Refuse(&'a DesiredOwner<'a>, Note),
+    Refuse(&'a DesiredTie<'a>, Note),
     /// Nothing calls for a reference.
     Drop,
     /// `release` takes the references off and leaves labels and record, which an operator may copy to pods.
@@ -45,8 +45,11 @@ pub(super) fn stamp(
 ) -> Result<bool, Need> {
     let stored = references::stored(context);
     let is_sound = references::are_sound(context, &stored)?;
-    let desire = Desire::of(context, &context.new);
-    let action = classify(context, mode, &desire, is_sound);
+    let from_rules = if mode == StampMode::Fresh { FromRules::ALL } else { FromRules::in_update(context) };
+    let desire = Desire::of(context, &context.new, from_rules);
+    let is_changed = (context.old.as_ref())
+        .is_none_or(|old| !Basis::agree(Desire::of(context, old, from_rules).basis(), desire.basis()));
+    let action = classify(context, mode, &desire, is_changed, is_sound);
 
     let ours = match &action {
         Action::Keep => keep(context, mode, &desire, &stored, decision)?,
@@ -64,7 +67,7 @@ pub(super) fn stamp(
     }
     let is_untied = ours.is_empty() && !stored.is_empty();
     if is_untied {
-        let message = "our ownerReference is taken off, so it no longer goes with that owner";
+        let message = "our ownerReference is taken off, so that no longer deletes it";
         decision.notes.push(Reason::OwnerRemoved.change(message));
     }
 
@@ -83,8 +86,7 @@ pub(super) fn stamp(
                 Action::Drop | Action::Release => None,
             };
             if mode != StampMode::Remove || is_untied {
-                let owner = decision.tie.as_ref().and_then(|tie| tie.owners().first());
-                labels::name_owner(context.new.object, owner, &mut decision.edits);
+                labels::name_tie(context.new.object, decision.tie.as_ref(), &mut decision.edits);
             }
             record.set_basis(context, basis, !is_sound);
             record.set_references(context, &ours);
@@ -92,7 +94,7 @@ pub(super) fn stamp(
     }
     record.set_object(context);
     references::take_over(context, record, &ours, &mut decision.edits);
-    if let Some(owner) = desire.owner().filter(|_| !ours.is_empty()) {
+    if let Some(owner) = desire.tie().filter(|_| !ours.is_empty()) {
         prune::note_rollback(context, owner, decision)?;
     }
     references::write(context, &ours, &mut decision.edits);
@@ -101,22 +103,26 @@ pub(super) fn stamp(
 
 /// Whether this request declares an owner, or adopts an object that does, and would not expect to get none.
 fn is_declared_in_vain(context: &Context, why: &Note) -> bool {
-    matches!(why.reason, Reason::Inherited | Reason::TrackedByArgoCd)
-        && (context.request.changes_annotation(names::DELETE_WITH) || context.is_new_or_adopted())
+    matches!(why.reason, Reason::Inherited | Reason::TrackedByArgoCd | Reason::OtherOwner)
+        && (context.request.changes_a_trigger() || context.is_new_or_adopted())
         && !context.new.object.is_controlled()
 }
 
-fn classify<'a>(context: &Context, mode: StampMode, desire: &'a Desire<'a>, is_sound: bool) -> Action<'a> {
+fn classify<'a>(
+    context: &Context,
+    mode: StampMode,
+    desire: &'a Desire<'a>,
+    is_changed: bool,
+    is_sound: bool,
+) -> Action<'a> {
     let object = context.new.object;
     if context.old.is_some() && declarations::adopt(object) == Some(Ok(false)) && !object.opts_out() {
         return Action::Release;
     }
     let recorded = context.stored.as_ref().and_then(|record| record.basis.as_ref());
     let is_recorded = Basis::agree(recorded, desire.basis());
-    let is_changed = (context.old.as_ref())
-        .is_none_or(|old| !Basis::agree(Desire::of(context, old).basis(), desire.basis()));
     let awaits_its_rule = mode != StampMode::Fresh && !is_changed && is_sound && is_rule_paused(context);
-    let Some(owner) = desire.owner() else {
+    let Some(owner) = desire.tie() else {
         return if awaits_its_rule { Action::Keep } else { Action::Drop };
     };
     let resolve_unless = |refusal: Option<Note>| match refusal {
@@ -132,10 +138,6 @@ fn classify<'a>(context: &Context, mode: StampMode, desire: &'a Desire<'a>, is_s
         StampMode::Follow if is_changed && !is_recorded => {
             resolve_unless(refusals::of_write(context, owner, is_sound))
         }
-        // A new rule reaches an existing object only through adoption.
-        StampMode::Follow if owner.rule.is_some() && recorded.is_none_or(|it| it.rule.is_none()) => {
-            Action::Drop
-        }
         // The webhook missed an earlier write, or the stored reference is stale.
         StampMode::Follow => resolve_unless(refusals::of_catch_up(context, owner)),
     }
@@ -145,7 +147,8 @@ fn classify<'a>(context: &Context, mode: StampMode, desire: &'a Desire<'a>, is_s
 /// The reference then stays for the day that the rule is back, unless its Anchor has gone meanwhile.
 fn is_rule_paused(context: &Context) -> bool {
     let object = context.new.object;
-    let Some(id) = context.stored.as_ref().and_then(|record| record.basis.as_ref()?.rule.as_ref()) else {
+    let recorded = context.stored.as_ref().and_then(|record| record.basis.as_ref());
+    let Some(id) = recorded.and_then(|basis| basis.rule.as_ref().or(basis.expiry_rule())) else {
         return false;
     };
     let is_in_force = context.policy.rule(id).is_some_and(|rule| {
@@ -158,7 +161,7 @@ fn is_rule_paused(context: &Context) -> bool {
         && !object.opts_out()
         && !context.new.is_inherited
         && object.keep_marker().is_none()
-        && object.annotation(names::DELETE_WITH).is_none()
+        && object.trigger().is_none()
         && desired::bar_to_rules(context, object).is_none()
 }
 
@@ -179,7 +182,7 @@ fn keep(
             "our ownerReference is put back; to free the object, label it ownerstamp.io/managed=false or annotate ownerstamp.io/delete-with: none",
         ));
     }
-    if let Some(owner) = desire.owner() {
+    if let Some(owner) = desire.tie() {
         pods::join(context, owner, mode, &mut ours, decision)?;
     }
     Ok(ours)
@@ -188,24 +191,31 @@ fn keep(
 /// `sound` are references on the old object that need no look-up.
 fn tie(
     context: &Context,
-    owner: &DesiredOwner,
+    owner: &DesiredTie,
     sound: &[OwnerReference],
     decision: &mut Decision,
 ) -> Result<Vec<OwnerReference>, Need> {
     let (tie, reference) = match resolve(context, owner, sound) {
         Ok(resolved) => resolved,
         Err(Unresolved::Lacks(need)) => return Err(need),
+        Err(Unresolved::Passed(at)) => {
+            decision.notes.push(Reason::DeadlinePassed.warn(format!(
+                "no ownerReference: {}: {at} has passed, as after a restore; set a later time, or delete the object yourself",
+                names::DELETE_AT
+            )));
+            return Ok(Vec::new());
+        }
         Err(failure) => {
             decision.notes.push(refusals::unresolved(&failure.to_string()).by(owner.rule));
             return Ok(Vec::new());
         }
     };
-    let note = tie.note(owner);
-    if let Some(key) = refusals::lifted_protection(context) {
+    let notes = tie.notes(owner);
+    if let Some((key, note)) = refusals::lifted_protection(context).zip(notes.first()) {
         let message = format!("{key} no longer says to keep it, so it now {}", note.message);
         decision.notes.push(Reason::KeepMarker.warn(message));
     }
-    decision.notes.push(note.by(owner.rule));
+    decision.notes.extend(notes);
     decision.notes.extend(prune::unconfirmable(context, &tie));
     decision.tie = Some(tie);
     Ok(vec![reference])

@@ -3,7 +3,7 @@
 use super::{
     Decision, Need,
     context::{Context, Evaluation},
-    desired::DesiredOwner,
+    desired::DesiredTie,
     owners::StampMode,
     refusals::unresolved,
     resolve::{Unresolved, resolve},
@@ -17,7 +17,7 @@ const MOST_PODS: usize = 100;
 /// which then must not go with the others.
 pub(super) fn join(
     context: &Context,
-    owner: &DesiredOwner,
+    owner: &DesiredTie,
     mode: StampMode,
     ours: &mut Vec<OwnerReference>,
     decision: &mut Decision,
@@ -36,15 +36,15 @@ pub(super) fn join(
         Ok((_, reference)) if ours.contains(&reference) => {}
         Ok(_) if mode == StampMode::Remove => ours.clear(),
         Ok((tie, reference)) if ours.len() < MOST_PODS => {
-            decision.notes.push(tie.note(owner));
+            decision.notes.extend(tie.notes(owner));
             ours.push(reference);
         }
         Ok(_) => {
             decision.notes.push(unresolved(&format!("more than {MOST_PODS} pods write to it")));
             ours.clear();
         }
-        Err(Unresolved::Because(cause)) => {
-            decision.notes.push(unresolved(&cause));
+        Err(cause) => {
+            decision.notes.push(unresolved(&cause.to_string()));
             ours.clear();
         }
     }

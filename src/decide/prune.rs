@@ -1,7 +1,7 @@
 //! `prune-below` on owners, and `apply-number` on their dependents.
 
 use super::{
-    Decision, Effect, Need, Note, Reason, Tie, context::Context, declarations, desired::DesiredOwner, resolve,
+    Decision, Effect, Need, Note, Reason, Tie, context::Context, declarations, desired::DesiredTie, resolve,
 };
 use crate::{names, policy::Mode, values::PruneBelow};
 
@@ -49,7 +49,7 @@ pub(super) fn confirm(context: &Context, decision: &mut Decision) {
 /// Applying a number below an owner's `prune-below` is a rollback. What the earlier apply held is wanted again.
 pub(super) fn note_rollback(
     context: &Context,
-    owner: &DesiredOwner,
+    owner: &DesiredTie,
     decision: &mut Decision,
 ) -> Result<(), Need> {
     let (request, object) = (context.request, context.new.object);

@@ -30,6 +30,7 @@ reasons! {
     KeptCopy = "kept-copy",
     KeptNoTombstone = "kept-no-tombstone",
     KeptNotDue = "kept-not-due",
+    KeptRenewed = "kept-renewed",
     KeptByPolicy = "kept-by-policy",
     KeptUnverified = "kept-unverified",
     Collected = "collected",
@@ -41,15 +42,22 @@ reasons! {
     PruneConfirmed = "prune-confirmed",
     OwnerDeclared = "owner-declared",
     OwnerFromRule = "owner-from-rule",
+    DeadlineDeclared = "deadline-declared",
+    DeadlineFromRule = "deadline-from-rule",
+    JobTtl = "job-ttl",
+    JobTtlRemoved = "job-ttl-removed",
     OwnerRemoved = "owner-removed",
     OwnerUnresolved = "owner-unresolved",
     OutdatedRecord = "outdated-record",
     PruneNotLast = "prune-not-last",
     Inherited = "inherited-declaration",
     TrackedByArgoCd = "tracked-by-argo-cd",
+    OtherOwner = "other-owner",
+    DeadlinePassed = "deadline-passed",
     Copy = "copy",
     KeepMarker = "keep-marker",
     NoOwner = "no-owner",
+    NoJobTtl = "no-job-ttl",
     HistoryReplaced = "history-replaced",
     HistoryFromAnnotation = "history-from-annotation",
     HistoryFromRule = "history-from-rule",
@@ -98,11 +106,12 @@ pub struct Note {
 
 impl Reason {
     /// Why the last check can refuse a delete.
-    pub const KEPT: [Self; 6] = [
+    pub const KEPT: [Self; 7] = [
         Self::KeptUnwanted,
         Self::KeptCopy,
         Self::KeptNoTombstone,
         Self::KeptNotDue,
+        Self::KeptRenewed,
         Self::KeptByPolicy,
         Self::KeptUnverified,
     ];

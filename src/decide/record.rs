@@ -1,5 +1,6 @@
 //! The `ownerstamp.io/stamped` annotation: what on an object is ours, so that only ours is ever changed.
 
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{context::Context, references, storage};
@@ -8,7 +9,8 @@ use crate::{
     kinds::Kind,
     names,
     object::{Object, OwnerReference},
-    policy::{Policy, RuleId},
+    policy::{Policy, Rule, RuleId},
+    values::Delay,
 };
 
 const VERSION: u32 = 1;
@@ -28,6 +30,9 @@ pub struct Record {
     /// An update set the history limit to the kind's default, which nothing else on the object shows.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub chosen: bool,
+    /// The `ttlSecondsAfterFinished` that we set on a Job.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ttl: Option<u32>,
     /// The keys of the admin's labels that we added.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub labels: Vec<String>,
@@ -57,9 +62,9 @@ pub struct Record {
     pub(super) is_in_labels: bool,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Basis {
-    /// The owners in the syntax of `delete-with`, from the annotation or the rule.
+    /// The owners in the syntax of `delete-with`, from the annotation or the rule. Empty where there are none.
     pub with: String,
     /// The `delete-delay` annotation, in seconds.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -69,13 +74,54 @@ pub struct Basis {
     pub apply: Option<i64>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub rule: Option<RuleId>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub expiry: Option<ExpiryBasis>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct ExpiryBasis {
+    /// In seconds.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub after: Option<u32>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub at: Option<Timestamp>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rule: Option<RuleId>,
+}
+
+impl ExpiryBasis {
+    pub(super) fn new(after: Option<Delay>, at: Option<Timestamp>, rule: Option<&Rule>) -> Option<Self> {
+        let (after, rule) = (after.map(|delay| delay.0), rule.map(|rule| rule.id.clone()));
+        (after.is_some() || at.is_some()).then_some(Self { after, at, rule })
+    }
 }
 
 impl Basis {
-    /// Whether both ask for the same references. Any rule will do that gives the same owners.
-    pub(super) fn agree(a: Option<&Self>, b: Option<&Self>) -> bool {
-        let [a, b] = [a, b].map(|basis| basis.map(|it| (&it.with, it.delay, it.apply, it.rule.is_some())));
+    /// Whether references that were made for `made` do for `asked`.
+    pub(super) fn agree(made: Option<&Self>, asked: Option<&Self>) -> bool {
+        Self::have_the_same_owners(made, asked) && Self::allow_the_expiry(made, asked)
+    }
+
+    /// Any rule will do that gives the same owners.
+    pub(super) fn have_the_same_owners(a: Option<&Self>, b: Option<&Self>) -> bool {
+        let [a, b] = [a, b].map(|basis| {
+            basis.filter(|it| !it.with.is_empty()).map(|it| (&it.with, it.delay, it.apply, it.rule.is_some()))
+        });
         a == b
+    }
+
+    /// Any rule will do that gives the same time or a shorter one.
+    pub(super) fn allow_the_expiry(made: Option<&Self>, asked: Option<&Self>) -> bool {
+        match [made, asked].map(|basis| basis?.expiry.as_ref()) {
+            [Some(made), Some(asked)] if made.rule.is_some() && asked.rule.is_some() => {
+                made.after >= asked.after
+            }
+            [made, asked] => made == asked,
+        }
+    }
+
+    pub fn expiry_rule(&self) -> Option<&RuleId> {
+        self.expiry.as_ref()?.rule.as_ref()
     }
 }
 
@@ -99,6 +145,7 @@ impl Default for Record {
             inherited: false,
             limit: None,
             chosen: false,
+            ttl: None,
             labels: Vec::new(),
             basis: None,
             uids: Vec::new(),

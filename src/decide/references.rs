@@ -68,7 +68,13 @@ fn leads_to_its_owner(context: &Context, object: &Object, reference: &OwnerRefer
     Ok(match context.facts.fate(reference)? {
         Ok(AnchorFate::Exists) | Err(_) => true,
         Ok(AnchorFate::Deleted(tombstone)) => {
-            tombstone.covers(object) && tombstone.status.state == State::Leaving
+            // A deploy at the last moment gets a new Anchor, and any other write leaves the object due.
+            let is_renewed =
+                tombstone.spec.expiry.as_ref().is_some_and(|expiry| expiry.after_seconds.is_some())
+                    && context.new.object.differs_in_content(object);
+            let is_due =
+                tombstone.status.state == State::Leaving || (tombstone.status.is_expiring() && !is_renewed);
+            tombstone.covers(object) && is_due
         }
         Ok(AnchorFate::Missing) => false,
     })

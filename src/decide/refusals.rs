@@ -1,10 +1,13 @@
 //! The requests that must not give an object the owner that it asks for.
 
-use super::{Note, Reason, context::Context, declarations, desired::DesiredOwner, references, resolve, undo};
-use crate::{names, values::DeleteWith};
+use super::{Note, Reason, context::Context, declarations, desired::DesiredTie, references, resolve, undo};
+use crate::{
+    names,
+    values::{self, DeleteWith},
+};
 
 /// Why this create, adoption or change of owner gets no reference, if so.
-pub(super) fn of_write(context: &Context, owner: &DesiredOwner, is_sound: bool) -> Option<Note> {
+pub(super) fn of_write(context: &Context, owner: &DesiredTie, is_sound: bool) -> Option<Note> {
     let with = &owner.basis.with;
     if context.old.is_none() {
         let is_copy = !context.has_anothers_record
@@ -35,15 +38,14 @@ pub(super) fn of_write(context: &Context, owner: &DesiredOwner, is_sound: bool) 
 }
 
 /// Why an update cannot make up for a declaration that the webhook missed, if so.
-pub(super) fn of_catch_up(context: &Context, owner: &DesiredOwner) -> Option<Note> {
+pub(super) fn of_catch_up(context: &Context, owner: &DesiredTie) -> Option<Note> {
     if owner.is_creator() {
         Some(only_at_creation(&owner.basis.with))
     } else if context.stored.as_ref().is_some_and(|record| record.withdrawn) {
         Some(outdated())
     } else {
-        resolve::needs_access_review(context, owner).then(|| {
-            unresolved("whoever named an owner outside the namespace has to be allowed to get it, and ownerstamp did not see who did; run ownerstamp adopt")
-        })
+        let right = resolve::right_to_review(context, owner)?;
+        Some(unresolved(&format!("{right}, and ownerstamp did not see who did; run ownerstamp adopt")))
     }
 }
 
@@ -51,7 +53,13 @@ pub(super) fn of_catch_up(context: &Context, owner: &DesiredOwner) -> Option<Not
 pub(super) fn lifted_protection(context: &Context) -> Option<&'static str> {
     let old = context.request.old()?;
     let declares_none = declarations::delete_with(old) == Some(Ok(DeleteWith::Nothing));
-    old.keep_marker().or(declares_none.then_some(names::DELETE_WITH))
+    let is_never = |key: &&str| {
+        old.annotation(key).is_some_and(values::is_never) && context.request.object.annotation(key).is_none()
+    };
+    let is_dropped = declares_none && context.request.changes_annotation(names::DELETE_WITH);
+    old.keep_marker()
+        .or(is_dropped.then_some(names::DELETE_WITH))
+        .or([names::DELETE_AFTER, names::DELETE_AT].into_iter().find(is_never))
 }
 
 pub(super) fn unresolved(cause: &str) -> Note {

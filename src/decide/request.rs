@@ -1,6 +1,6 @@
 //! The request that is decided on.
 
-use crate::{kinds::Kind, object::Object};
+use crate::{kinds::Kind, names, object::Object};
 
 pub struct Request<'a> {
     pub kind: &'a Kind,
@@ -39,6 +39,10 @@ impl<'a> Request<'a> {
             Operation::Update { old } => Some(old),
             _ => None,
         }
+    }
+
+    pub fn changes_a_trigger(&self) -> bool {
+        names::TRIGGERS.iter().any(|key| self.changes_annotation(key))
     }
 
     /// Whether the request sets, changes or drops this annotation.

@@ -9,14 +9,19 @@ use crate::{
     names,
     object::OwnerReference,
     policy::{Action, Mode},
-    values::{DeleteWith, quoted},
+    values::quoted,
 };
 
 /// A new object has to comply. An old one that never did may go on being updated.
 pub(super) fn check(context: &Context, effect: Action, edits: &Edits, rehearsed: &Edits) -> Vec<Note> {
     let (new, old) = (context.new.object, context.request.old());
     let mut notes = Vec::new();
-    let requiring = context.new.matching.iter().filter_map(|rule| Some((rule, rule.require.as_ref()?)));
+    let requiring = context
+        .new
+        .matching
+        .iter()
+        .filter(|rule| rule.matcher.controlled == new.is_controlled())
+        .filter_map(|rule| Some((rule, rule.require.as_ref()?)));
     let is_covered = context.is_covered() || context.stored.is_some();
     for (rule, require) in
         requiring.filter(|(rule, _)| is_covered || rule.matcher.names(context.request.kind))
@@ -62,8 +67,7 @@ pub(super) fn check(context: &Context, effect: Action, edits: &Edits, rehearsed:
 
 /// An object that Argo CD or an operator looks after has done what it can by declaring an owner.
 fn is_owned_or_kept(Side { object, is_inherited, .. }: &Side, references: &[OwnerReference]) -> bool {
-    let is_declared =
-        || declarations::delete_with(object).is_some_and(|with| with != Ok(DeleteWith::Nothing));
+    let is_declared = || declarations::asks_to_go(object);
     !references.is_empty()
         || object.keep_marker().is_some()
         || ((*is_inherited || object.is_tracked_by_argo_cd()) && is_declared())

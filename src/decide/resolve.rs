@@ -2,14 +2,19 @@
 
 use std::sync::Arc;
 
+use jiff::Timestamp;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+
 use super::{
     Facts, Need, Tie,
     context::{Context, Evaluation},
-    desired::DesiredOwner,
+    declarations,
+    desired::DesiredTie,
     request::service_account,
+    scope,
 };
 use crate::{
-    anchor::AnchorSpec,
+    anchor::{AnchorSpec, Expiry},
     kinds::{Kind, KindName},
     object::OwnerReference,
     policy::{HistoryField, ROUTES, Rule},
@@ -22,6 +27,8 @@ pub(super) enum Unresolved {
     Lacks(Need),
     #[error("the requesting {0} is gone or terminating")]
     PodGone(OwnerId),
+    #[error("its deadline, {0}, has passed")]
+    Passed(Timestamp),
     /// The cause and its fix.
     #[error("{0}")]
     Because(String),
@@ -44,9 +51,11 @@ fn retry<T>(cause: &str) -> Result<T, Unresolved> {
 /// `sound` are our references on the old object: an Anchor among them needs no look-up.
 pub(super) fn resolve(
     context: &Context,
-    desired: &DesiredOwner,
+    desired: &DesiredTie,
     sound: &[OwnerReference],
 ) -> Result<(Tie, OwnerReference), Unresolved> {
+    let expiry = expiry(context, desired)?;
+    check_right_to_delete(context)?;
     let owners = identify_all(context, desired)?;
     if matches!(desired.with, DeleteWith::Owners(_)) {
         check_access(context, owners.iter().map(|(_, owner)| owner))?;
@@ -54,8 +63,11 @@ pub(super) fn resolve(
     let rule = rule(context, desired)?;
     if let [(kind, owner)] = &owners[..] {
         let is_near = owner.namespace.is_none() || owner.namespace.as_deref() == context.request.namespace;
-        let can_be_direct =
-            is_near && rule.is_none() && desired.delay.0 == 0 && desired.basis.apply.is_none();
+        let can_be_direct = is_near
+            && rule.is_none()
+            && expiry.is_none()
+            && desired.delay.0 == 0
+            && desired.basis.apply.is_none();
         let token = context.request.user.pod.filter(|_| desired.with == DeleteWith::CreatorPod);
         if can_be_direct || token.is_some() {
             let living = match context.facts.owner(owner)? {
@@ -80,14 +92,52 @@ pub(super) fn resolve(
             }
         }
     }
-    anchor(context, desired, rule, owners.into_iter().map(|(_, owner)| owner).collect(), sound)
+    anchor(context, desired, rule, owners.into_iter().map(|(_, owner)| owner).collect(), expiry, sound)
+}
+
+fn expiry(context: &Context, desired: &DesiredTie) -> Result<Option<Expiry>, Unresolved> {
+    let (request, now) = (context.request, context.facts.now);
+    let Some(basis) = &desired.basis.expiry else { return Ok(None) };
+    if let Some(at) = basis.at.filter(|at| *at <= now) {
+        return Err(Unresolved::Passed(at));
+    }
+    let prefix = request.object.meta.generate_name.as_deref().filter(|_| request.object.name().is_empty());
+    Ok(Some(Expiry {
+        object: OwnerId::new(request.kind, request.namespace, prefix.unwrap_or(request.object.name())),
+        generated: prefix.map(|_| format!("{:x}", now.as_nanosecond())),
+        after_seconds: basis.after,
+        at: basis.at.map(Time),
+        rule: basis.rule.clone(),
+    }))
+}
+
+fn is_a_declaring_namespace(context: &Context) -> bool {
+    context.request.kind.is_namespace() && declarations::bear_on_its_owner(context.new.object)
+}
+
+/// Many may annotate a Namespace who may not delete it.
+fn check_right_to_delete(context: &Context) -> Result<(), Unresolved> {
+    let id = || OwnerId::new(context.request.kind, None, context.new.object.name());
+    match &context.facts.may_delete {
+        _ if !is_a_declaring_namespace(context) => Ok(()),
+        None => Err(Need::MayDelete(id()).into()),
+        Some(Ok(true)) => Ok(()),
+        Some(Ok(false)) => {
+            unresolved(format!("the requester may not delete {}; ask someone who may to declare this", id()))
+        }
+        Some(Err(cause)) => retry(cause),
+    }
 }
 
 /// The rule that the reference must not outlast. That includes one without which neither the
 /// object's updates nor the last check of its delete would reach the webhook.
-fn rule<'a>(context: &Context<'a>, desired: &DesiredOwner<'a>) -> Result<Option<&'a Rule>, Unresolved> {
+fn rule<'a>(context: &Context<'a>, desired: &DesiredTie<'a>) -> Result<Option<&'a Rule>, Unresolved> {
     let (kind, namespace) = (context.request.kind, context.request.namespace);
-    if desired.rule.is_some() || kind.custom || kind.is_plain() || HistoryField::builtin(kind).is_some() {
+    if desired.rule.or(desired.expiry_rule).is_some()
+        || kind.custom
+        || kind.is_plain()
+        || HistoryField::builtin(kind).is_some()
+    {
         return Ok(desired.rule);
     }
     let names_it = |rule: &&Rule| {
@@ -101,9 +151,10 @@ fn rule<'a>(context: &Context<'a>, desired: &DesiredOwner<'a>) -> Result<Option<
 
 fn anchor(
     context: &Context,
-    desired: &DesiredOwner,
+    desired: &DesiredTie,
     rule: Option<&Rule>,
     mut owners: Vec<OwnerId>,
+    expiry: Option<Expiry>,
     sound: &[OwnerReference],
 ) -> Result<(Tie, OwnerReference), Unresolved> {
     let mut seen = std::collections::BTreeSet::new();
@@ -115,6 +166,7 @@ fn anchor(
         delay_seconds: desired.delay.0,
         apply_number: desired.basis.apply,
         rule: rule.map(|rule| rule.id.clone()),
+        expiry: expiry.map(Box::new),
     };
     let mut reference = spec.reference(context.request.namespace.is_some(), Facts::NO_UID);
     if let Some(sound) = sound.iter().find(|it| it.kind == reference.kind && it.name == reference.name) {
@@ -131,22 +183,29 @@ fn anchor(
 
 pub(super) fn identify_all(
     context: &Context,
-    desired: &DesiredOwner,
+    desired: &DesiredTie,
 ) -> Result<Vec<(Arc<Kind>, OwnerId)>, Unresolved> {
     specs(context, desired)?.iter().map(|spec| identify(context, spec)).collect()
 }
 
-pub(super) fn needs_access_review(context: &Context, desired: &DesiredOwner) -> bool {
-    identify_all(context, desired).is_ok_and(|owners| owners.iter().any(|(_, owner)| is_far(context, owner)))
+/// What the tie asks of whoever declared it, if anything.
+pub(super) fn right_to_review(context: &Context, desired: &DesiredTie) -> Option<&'static str> {
+    if is_a_declaring_namespace(context) {
+        return Some("whoever declared when a Namespace goes has to be allowed to delete it");
+    }
+    let owners = identify_all(context, desired).ok()?;
+    (owners.iter().any(|(_, owner)| is_far(context, owner)))
+        .then_some("whoever named an owner outside the namespace has to be allowed to get it")
 }
 
 fn is_far(context: &Context, owner: &OwnerId) -> bool {
     owner.namespace.is_none() || owner.namespace.as_deref() != context.request.namespace
 }
 
-fn specs(context: &Context, desired: &DesiredOwner) -> Result<Vec<OwnerSpec>, Unresolved> {
+fn specs(context: &Context, desired: &DesiredTie) -> Result<Vec<OwnerSpec>, Unresolved> {
     let account = context.creator().and_then(service_account);
     let (kind, namespace, name) = match (&desired.with, account, context.request.user.pod) {
+        (DeleteWith::Nothing, ..) => return Ok(Vec::new()),
         (DeleteWith::Owners(owners), ..) => return Ok(owners.clone()),
         (DeleteWith::Creator, Some((namespace, name)), _) => ("ServiceAccount", namespace, name),
         (DeleteWith::CreatorPod, Some((namespace, _)), Some((pod, _))) => ("Pod", namespace, pod),
@@ -206,6 +265,12 @@ fn check_access<'a>(context: &Context, owners: impl Iterator<Item = &'a OwnerId>
     let mut lacking = Vec::new();
     for owner in owners.filter(|owner| is_far(context, owner)) {
         match context.facts.access.get(owner) {
+            // The controller manager may read far more than whoever wrote the template.
+            _ if scope::is_control_plane(context.request.user.name) => {
+                return retry(&format!(
+                    "a claim's template cannot name {owner}, which is outside its namespace"
+                ));
+            }
             None => lacking.push(owner.clone()),
             Some(Ok(true)) => {}
             Some(Ok(false)) => {

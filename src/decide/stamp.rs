@@ -3,7 +3,7 @@
 use super::{
     Decision, Edits, Level, Need, Note, Reason, Record,
     context::{Context, Evaluation},
-    declarations, history, inheritance, labels,
+    declarations, history, inheritance, jobs, labels,
     owners::{self, StampMode},
     prune, references,
     request::service_account,
@@ -103,8 +103,10 @@ fn extent(context: &Context) -> Extent {
     let was_stamped = was_stamped(context);
     if !was_stamped && !context.is_covered() {
         let kind = &request.kind.kind;
-        let message =
-            format!("kind {kind} is stamped only with {} or by a rule that names it", names::DELETE_WITH);
+        let message = format!(
+            "kind {kind} is stamped only with {} or a deadline, or by a rule that names it",
+            names::DELETE_WITH
+        );
         return Extent::Nothing(Reason::OutOfScope.skip(message));
     }
     if let Some(restraint) = restraint(context) {
@@ -135,7 +137,7 @@ fn compared_by_its_writer(context: &Context, was_stamped: bool) -> Option<Extent
         // A typed resource always sends a limit of its own. The others may only have patched a stamped object.
         let is_typed = object.is_a_typed_terraform_resource();
         let asks = declared(context)
-            .any(|key| key == names::DELETE_WITH || (key == names::HISTORY_LIMIT && !is_typed));
+            .any(|key| names::TRIGGERS.contains(&key) || (key == names::HISTORY_LIMIT && !is_typed));
         let why =
             Reason::WrittenByTerraform.skip("no labels or annotations, which Terraform would plan to remove");
         let gets_a_limit = kind.is_workload() && context.is_new_or_adopted();
@@ -163,6 +165,7 @@ fn add(context: &Context, mode: StampMode) -> Result<Decision, Need> {
         decision.notes.push(Reason::Copy.change("it carries another object's stamps, so it is stamped anew"));
     }
     history::stamp(context, &mut record, &mut decision);
+    jobs::stamp(context, true, &mut record, &mut decision);
     labels::stamp(context, fresh, &mut decision.edits);
     record.labels = labels::stamp_admins(context, fresh, &mut decision.edits);
     owners::stamp(context, mode, &mut record, &mut decision)?;
@@ -186,14 +189,15 @@ fn only_remove(context: &Context, why: Option<Note>) -> Result<Decision, Need> {
     let mut decision = Decision { notes: why.into_iter().collect(), ..Decision::default() };
     let mut record = context.stored.clone().unwrap_or_default();
     let is_tied = owners::stamp(context, StampMode::Remove, &mut record, &mut decision)?;
-
+    jobs::stamp(context, false, &mut record, &mut decision);
     undo::note_withdrawal(context, &mut record);
 
     let has_record = object.annotation(names::STAMPED).is_some() && !context.has_anothers_record;
     // The record is what keeps a later update from taking the end of an opt-out for a missed declaration.
     let ends_opt_out =
         old.is_some_and(|old| old.opts_out()) && !object.opts_out() && declared(context).next().is_some();
-    let keeps_record = (context.stored_annotation().is_some() && (has_record || is_tied))
+    let keeps_record = (context.stored_annotation().is_some()
+        && (has_record || is_tied || record.ttl.is_some()))
         || ends_opt_out
         || inheritance::needs_a_record(context);
     storage::annotate(context, keeps_record.then_some(record), &mut decision.edits);
@@ -233,6 +237,20 @@ fn stamp_controlled(context: &Context) -> Result<Decision, Need> {
     let mut record = context.stored.clone().unwrap_or_default();
     let was_tied = !references::stored(context).is_empty();
     owners::stamp(context, StampMode::Remove, &mut record, &mut decision)?;
+    jobs::stamp(context, false, &mut record, &mut decision);
+    if context.request.kind.takes_cost_labels() && context.is_new_or_adopted() && restraint(context).is_none()
+    {
+        labels::stamp_for_costs(context, &mut decision.edits);
+        let keys: Vec<_> = decision
+            .edits
+            .labels
+            .iter()
+            .filter(|(_, value)| value.is_some())
+            .map(|(key, _)| &**key)
+            .collect();
+        let note = (!keys.is_empty()).then(|| Reason::Labelled.change(format!("labels {}", keys.join(", "))));
+        decision.notes.extend(note);
+    }
 
     let has_rule = context.rules(&context.new).any(|rule| rule.history_limit.is_some());
     let is_limited =

@@ -83,16 +83,16 @@ pub(super) fn annotate(context: &Context, record: Option<Record>, edits: &mut Ed
 }
 
 fn fits_labels(context: &Context, record: &Record) -> bool {
-    if record.basis.is_some() || !record.labels.is_empty() {
+    if record.basis.is_some() || record.ttl.is_some() || !record.labels.is_empty() {
         return false;
     }
     if context.has_anothers_record && context.new.is_inherited {
         return true;
     }
     // The annotations show a replace that drops a keep marker, and name a creator that no client can choose.
-    let is_needed_by_a_rule = context
-        .rules(&context.new)
-        .any(|rule| rule.delete_with.is_some() || !rule.matcher.creators.is_empty());
+    let is_needed_by_a_rule = context.rules(&context.new).any(|rule| {
+        rule.delete_with.is_some() || rule.delete_after.is_some() || !rule.matcher.creators.is_empty()
+    });
     let is_spelt = |user: &str| {
         service_account(user).is_some_and(|(namespace, name)| {
             labels::created_by(user).as_str() == format!("{namespace}.{name}")

@@ -28,7 +28,7 @@ pub(super) fn note_withdrawal(context: &Context, record: &mut Record) {
     let Some(old) = context.request.old().filter(|_| context.request.kind.is("apps", "Deployment")) else {
         return;
     };
-    let is_withdrawn = names::OWNER_DECLARATIONS
+    let is_withdrawn = names::TIE_DECLARATIONS
         .into_iter()
         .any(|key| old.annotation(key).is_some() && new.annotation(key).is_none());
     if !record.withdrawn && !is_withdrawn {

@@ -80,7 +80,7 @@ impl Node {
             is_tied: our_references(object).next().is_some(),
             prune_below: object.prune_below().confirmed(),
             unconfirmed_prune_below: object.prune_below().unconfirmed(),
-            declares_an_owner: object.annotation(names::DELETE_WITH).is_some(),
+            declares_an_owner: object.trigger().is_some(),
             detail: detail.unwrap_or(Detail::None),
         }
     }

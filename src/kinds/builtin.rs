@@ -67,7 +67,7 @@ pub(super) static ALL: &[Builtin] = &[
     owner(namespaced("batch", "CronJob", "cronjobs", "cj", Plain)),
     owner(namespaced(NETWORKING, "Ingress", "ingresses", "ing", Plain)),
     owner(namespaced("", "Pod", "pods", "po", Busy)),
-    owner(global("", "Namespace", "namespaces", "ns", Never)),
+    owner(global("", "Namespace", "namespaces", "ns", Plain)),
     namespaced("", "Secret", "secrets", "", Plain),
     namespaced("", "LimitRange", "limitranges", "limits", Plain),
     namespaced("", "ResourceQuota", "resourcequotas", "quota", Plain),

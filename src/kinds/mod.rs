@@ -77,6 +77,24 @@ impl Kind {
         self.role() == Some(Role::Plain)
     }
 
+    pub fn is_namespace(&self) -> bool {
+        self.is("", "Namespace")
+    }
+
+    /// Pods, ReplicaSets, Endpoints and the like.
+    pub fn is_written_by_controllers(&self) -> bool {
+        self.role() == Some(Role::Busy)
+    }
+
+    /// Cost reports go by the labels of these, so they get the admin's even when a controller creates them.
+    pub fn takes_cost_labels(&self) -> bool {
+        self.is("", "Pod") || self.is_claim()
+    }
+
+    pub fn is_claim(&self) -> bool {
+        self.is("", "PersistentVolumeClaim")
+    }
+
     /// Served by another server than Kubernetes' own.
     pub fn is_aggregated(&self) -> bool {
         !self.custom && !builtin::is_group(&self.group)

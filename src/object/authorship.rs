@@ -35,7 +35,9 @@ pub(super) struct ManagedFields<'a> {
     manager: Text<'a>,
     operation: Text<'a>,
     #[serde(rename = "fieldsV1")]
-    fields: Option<Json<'a>>,
+    pub(super) fields: Option<Json<'a>>,
+    pub(super) subresource: Text<'a>,
+    pub(super) time: Option<Text<'a>>,
 }
 
 impl ManagedFields<'_> {
@@ -90,6 +92,22 @@ impl Object<'_> {
     /// Whether the object shows what its manifest set, so that a field's absence there means something.
     pub fn shows_its_manifest(&self) -> bool {
         self.annotation(names::LAST_APPLIED).is_some() || self.managers().any(ManagedFields::is_apply)
+    }
+
+    /// Whether a tool applied it from a manifest, and would create it again at the next apply.
+    pub fn is_applied(&self) -> bool {
+        self.shows_its_manifest() || self.tracker().is_some() || self.managers().any(ManagedFields::applies)
+    }
+
+    /// Helm creates a hook anew each time. Another tool that applies Helm's output does not.
+    pub fn is_a_helm_hook(&self) -> bool {
+        let is_helms = |entry: &ManagedFields| ["helm", "helm-controller"].contains(&&*entry.manager);
+        self.annotation("helm.sh/hook").is_some()
+            && self.annotation(names::LAST_APPLIED).is_none()
+            && self.managers().any(is_helms)
+            && self
+                .managers()
+                .all(|entry| is_helms(entry) || !entry.applies() || !entry.subresource.is_empty())
     }
 
     /// Whether the update from `old` wrote this annotation by applying a manifest.
@@ -156,7 +174,7 @@ impl Object<'_> {
         self.managers().any(|entry| ARGO_CD.contains(&&*entry.manager))
     }
 
-    fn managers(&self) -> impl Iterator<Item = &ManagedFields<'_>> {
+    pub(super) fn managers(&self) -> impl Iterator<Item = &ManagedFields<'_>> {
         self.meta.managed_fields.iter().flatten()
     }
 

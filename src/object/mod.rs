@@ -2,12 +2,14 @@
 //! the rest is skipped, at any depth, and read field by field when asked for.
 
 mod authorship;
+mod changes;
 mod field;
 mod json;
 mod map;
 mod markers;
 mod text;
 
+pub use changes::LastChange;
 pub use json::Json;
 pub use map::Map;
 pub use markers::{KEEP_MARKERS, KeepMarker, OPT_OUT_SPELLINGS, Place, opts_out};
@@ -83,6 +85,11 @@ impl<'a> Object<'a> {
             written: self.annotation(names::PRUNE_BELOW),
             confirmation: self.annotation(names::PRUNE_CONFIRMED),
         }
+    }
+
+    /// The first annotation by which it asks to be deleted.
+    pub fn trigger(&self) -> Option<&'static str> {
+        names::TRIGGERS.into_iter().find(|key| self.annotation(key).is_some())
     }
 
     pub fn is_controlled(&self) -> bool {

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Deserialize;
 use serde_saphyr::Spanned;
 
-use super::{Checks, HistoryField, Limit, Mode, Policy, Rule, routes, words::Preset};
+use super::{Checks, HistoryField, Limit, Mode, Policy, Rule, presets::Preset, reach};
 use crate::{
     kinds::{Catalog, KindName},
     values::{Delay, Invalid, LabelValue, yaml_fault},
@@ -55,44 +55,56 @@ impl Policy {
 
         let mut names = BTreeSet::new();
         let builtin = Catalog::offline([]);
-        let mut rules = Vec::new();
+        let (mut rules, mut lines) = (Vec::new(), Vec::new());
         for (index, rule) in written.rules.into_iter().flatten().enumerate() {
             let line = Some(rule.referenced.line());
             let checked = check(rule.value, index, &mut names, &builtin);
             rules.push(checked.map_err(|cause| error(line, cause.0))?);
+            lines.push(line);
         }
-        if written.presets.is_some_and(|presets| presets.contains(&Preset::Routes)) {
-            rules.push(routes::rule().map_err(|cause| error(None, cause.0))?);
+        for preset in Preset::ALL.into_iter().filter(|it| written.presets.iter().flatten().any(|on| on == it))
+        {
+            rules.push(preset.rule().map_err(|cause| error(None, cause.0))?);
         }
 
         let defaults = Self::default();
-        Ok(Self {
+        let mut policy = Self {
             mode: written.mode,
             history_limit: written.history_limit.unwrap_or(defaults.history_limit),
             delete_delay: written.delete_delay.unwrap_or(defaults.delete_delay),
             checks: written.checks.unwrap_or_default(),
             history_fields: written.history_fields.unwrap_or_default(),
             rules,
-        })
+            warnings: Vec::new(),
+        };
+        let of_fields = policy.history_fields.iter().filter_map(|(kind, field)| {
+            Some(error(
+                None,
+                format!("the historyFields entry for {kind}: {}", reach::of_history_field(field)?),
+            ))
+        });
+        let of_rules = policy.rules.iter().zip(lines).filter_map(|(rule, line)| {
+            Some(error(line, format!("rule {}: {}", rule.name(), reach::in_vain(rule, &policy, &builtin)?)))
+        });
+        policy.warnings = of_fields.chain(of_rules).map(|warning| warning.to_string()).collect();
+        Ok(policy)
     }
 }
 
 fn check(rule: Rule, index: usize, taken: &mut BTreeSet<String>, builtin: &Catalog) -> Result<Rule, Invalid> {
-    let name = match rule.name.as_ref().map(LabelValue::as_str).filter(|name| !name.is_empty()) {
-        Some(name) => name.to_owned(),
-        // Anchors know their rule by name, and a position would change with every edit.
-        None if rule.delete_with.is_some() => {
-            return Err(Invalid::new("a rule with deleteWith needs a name"));
-        }
-        None => format!("#{}", index + 1),
-    };
+    let given = rule.name.as_ref().map(LabelValue::as_str).filter(|name| !name.is_empty());
+    let is_named = given.is_some();
+    let name = given.map_or_else(|| format!("#{}", index + 1), String::from);
     if !taken.insert(name.clone()) {
         return Err(Invalid(format!("two rules are named {name}")));
     }
-    if let Some(kind) = builtin.kinds().find(|kind| rule.matcher.names(kind) && kind.is_never_stamped()) {
-        return Err(Invalid(format!("rule {name} names {}, which is never stamped", kind.kind)));
+    let rule = rule.finish(&name)?;
+    reach::refuse_too_wide(&rule, builtin)?;
+    // Anchors know their rule by name, and a position would change with every edit.
+    if !is_named && (rule.delete_with.is_some() || rule.expires_after().is_some()) {
+        return Err(Invalid::new("a rule with deleteWith or deleteAfter needs a name"));
     }
-    rule.finish(&name)
+    Ok(rule)
 }
 
 #[cfg(test)]
@@ -154,6 +166,53 @@ mod tests {
                 error.starts_with(&format!("policy.yaml:{line}: ")) && error.contains(cause),
                 "{text}\n{error}"
             );
+        }
+    }
+
+    #[test]
+    fn a_rule_that_could_delete_every_namespace_is_refused() {
+        let rule = |rest: &str| {
+            parse(&format!("rules: [{{name: a, match: {{kinds: [ns], {rest}}}, deleteAfter: 72h}}]"))
+        };
+        for rest in [
+            "",
+            "names: ['*']",
+            "names: ['pr-*', '?*']",
+            "namespaces: ['pr-*']",
+            "creators: [ci]",
+            "selector: {matchExpressions: [{key: keep, operator: DoesNotExist}]}",
+            "selector: {matchExpressions: [{key: kubernetes.io/metadata.name, operator: Exists}]}",
+        ] {
+            assert!(rule(rest).unwrap_err().contains("every Namespace"), "{rest}");
+        }
+        for rest in ["names: ['pr-*']", "selector: {matchLabels: {preview: 'true'}}"] {
+            assert_eq!(rule(rest).unwrap().warnings, [""; 0], "{rest}");
+        }
+    }
+
+    #[test]
+    fn what_can_have_no_effect_gets_a_warning() {
+        for (text, words) in [
+            (
+                "rules: [{match: {kinds: [ClusterRole], namespaces: [a]}, labels: {a: b}}]",
+                ":1: rule #1: it can match nothing",
+            ),
+            ("rules: [{match: {namespaces: [kube-system]}, historyLimit: 1}]", "match nothing"),
+            ("rules: [{match: {kinds: [rs], controlled: true}}]", "match nothing"),
+            ("rules: [{finishedJobTtl: 1h}]", "name Job"),
+            ("rules: [{match: {kinds: [cm]}, historyLimit: 1}]", "no history field"),
+            ("rules: [{match: {kinds: [Pod, pvc]}, labelsFromNamespace: [team]}]", "controlled: true"),
+            ("historyFields: {Job: {path: /spec/ttlSecondsAfterFinished}}", "finishedJobTtl"),
+        ] {
+            let warnings = parse(text).unwrap().warnings;
+            assert!(matches!(&warnings[..], [only] if only.contains(words)), "{text}: {warnings:?}");
+        }
+        for text in [
+            "{presets: [jobs, autoscalers, routes], rules: [{finishedJobTtl: 1h}]}",
+            "rules: [{match: {kinds: [Pod, pvc], controlled: true}, labelsFromNamespace: [team]}]",
+            "rules: [{match: {kinds: [ClusterRole, Widget], namespaces: [a]}, historyLimit: 1}]",
+        ] {
+            assert_eq!(parse(text).unwrap().warnings, [""; 0], "{text}");
         }
     }
 

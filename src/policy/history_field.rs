@@ -86,6 +86,11 @@ impl HistoryField {
         needed.fold(0, i32::max).into()
     }
 
+    /// A limit of 2 there would delete the object after two seconds.
+    pub fn is_a_ttl(&self) -> bool {
+        self.path().last().is_some_and(|key| key.to_ascii_lowercase().starts_with("ttl"))
+    }
+
     pub fn shared_path(&self) -> Arc<[String]> {
         Arc::clone(&self.path.0)
     }

@@ -9,7 +9,8 @@ use wildmatch::WildMatch;
 use super::words::keywords;
 use crate::{
     kinds::{Kind, KindName},
-    object::Map,
+    names,
+    object::{Map, Object},
     values::{Invalid, LabelKey, LabelValue, deserialize_from_str},
 };
 
@@ -30,6 +31,8 @@ pub struct Match {
     pub creators: Vec<Glob>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub controlled: bool,
+    #[serde(rename = "names", deserialize_with = "not_empty", skip_serializing_if = "Vec::is_empty")]
+    pub object_names: Vec<Glob>,
 }
 
 /// What a rule can ask about an object.
@@ -37,9 +40,10 @@ pub struct Subject<'a> {
     pub kind: &'a Kind,
     pub namespace: Option<&'a str>,
     pub namespace_labels: &'a Map<'a>,
-    pub labels: &'a Map<'a>,
+    pub object: &'a Object<'a>,
     pub creator: Option<&'a str>,
-    pub controlled: bool,
+    /// `None` matches a rule of either sort.
+    pub controlled: Option<bool>,
 }
 
 fn not_empty<'de, D: Deserializer<'de>, T: Deserialize<'de>>(deserializer: D) -> Result<Vec<T>, D::Error> {
@@ -55,11 +59,27 @@ impl Match {
     }
 
     pub fn matches(&self, subject: &Subject) -> bool {
-        self.controlled == subject.controlled
+        // The prefix of a generated name is all that a create shows.
+        let meta = &subject.object.meta;
+        let name = [&meta.name, &meta.generate_name].into_iter().flatten().find(|name| !name.is_empty());
+        subject.controlled.is_none_or(|controlled| controlled == self.controlled)
             && (self.kinds.is_empty() || self.names(subject.kind))
             && self.matches_namespace(subject.namespace, subject.namespace_labels)
-            && self.selector.matches(subject.labels)
+            && Glob::admit(&self.object_names, name.map(|name| &**name))
+            && self.selector.matches(&meta.labels)
             && Glob::admit(&self.creators, subject.creator)
+    }
+
+    /// Whether an object has to have been given a certain name or label to match.
+    pub(super) fn singles_out(&self) -> bool {
+        let is_particular = |glob: &Glob| glob.text.contains(|character| !matches!(character, '*' | '?'));
+        let asks_for_a_label = |it: &Expression| match it.operator {
+            Operator::In => true,
+            Operator::Exists => ![names::NAMESPACE_NAME, names::MANAGED].contains(&it.key.as_str()),
+            Operator::NotIn | Operator::DoesNotExist => false,
+        };
+        (!self.object_names.is_empty() && self.object_names.iter().all(is_particular))
+            || self.selector.0.iter().any(asks_for_a_label)
     }
 
     /// A cluster-scoped object matches no criterion about namespaces.

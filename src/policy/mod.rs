@@ -4,15 +4,19 @@ mod file;
 mod history_field;
 mod matching;
 mod name_path;
+mod presets;
+mod reach;
 mod routes;
 mod rule;
+mod rule_owner;
 mod words;
 
 pub use file::PolicyError;
 pub use history_field::HistoryField;
 pub use matching::{Glob, Match, Operator, Selector, Subject};
 pub use routes::{ROUTES, is_route, route_services};
-pub use rule::{Require, Rule, RuleId, RuleOwner};
+pub use rule::{Require, Rule, RuleId};
+pub use rule_owner::RuleOwner;
 pub use words::{Action, Limit, Mode};
 
 use std::collections::BTreeMap;
@@ -34,6 +38,8 @@ pub struct Policy {
     history_fields: BTreeMap<KindName, HistoryField>,
     /// The admin's rules, then the presets'.
     pub rules: Vec<Rule>,
+    /// What in the file has no effect, each with its line.
+    pub warnings: Vec<String>,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -72,6 +78,7 @@ impl Default for Policy {
             checks: Checks::default(),
             history_fields: BTreeMap::new(),
             rules: Vec::new(),
+            warnings: Vec::new(),
         }
     }
 }
@@ -105,6 +112,16 @@ impl Policy {
         self.covers(kind) || kind.is_plain()
     }
 
+    /// Whether the controller manager's creates of this kind are stamped. Its other writes never are.
+    pub fn stamps_controllers_creates(&self, kind: &Kind) -> bool {
+        kind.is_claim() || (kind.is("", "Pod") && self.labels_controllers_pods())
+    }
+
+    fn labels_controllers_pods(&self) -> bool {
+        let pod = KindName::of("", "Pod");
+        self.rules.iter().any(|rule| rule.matcher.controlled && rule.matcher.kinds.contains(&pod))
+    }
+
     /// What a check or a `require` in this mode does. Audit mode only warns of a denial.
     pub fn effective(&self, action: Action, mode: Mode) -> Action {
         let is_audit = mode == Mode::Audit || self.mode == Mode::Audit;
@@ -125,7 +142,7 @@ impl Policy {
     pub fn intercepts_deletes(&self, kind: &Kind, settings: &Settings) -> bool {
         let names_pods = |rule: &Rule| match &rule.delete_with {
             Some(RuleOwner::CreatorPod) => true,
-            Some(RuleOwner::Named(owner)) if owner.kind.matches(kind) => true,
+            Some(RuleOwner::Named { kind: owner, .. }) if owner.matches(kind) => true,
             _ => rule.matcher.names(kind),
         };
         settings.can_own(kind)

@@ -1,4 +1,4 @@
-//! A rule's `nameFrom`: the JSONPath that finds the owners' names in an object.
+//! A rule's `nameFrom` or `refFrom`: the JSONPath that finds the owners in an object.
 
 use std::str::FromStr;
 
@@ -52,6 +52,16 @@ impl NamePath {
 
     /// Every name that the path finds. One value that is no string spoils them all.
     pub fn names(&self, object: &Object) -> Result<Vec<String>, Invalid> {
+        let names: Option<_> = self.values(object)?.iter().map(|it| it.as_str().map(String::from)).collect();
+        names.ok_or_else(|| self.finds_none())
+    }
+
+    fn finds_none(&self) -> Invalid {
+        Invalid(format!("{} finds no name in it", self.text))
+    }
+
+    /// What the path finds, with lists taken apart. It is never nothing.
+    pub fn values(&self, object: &Object) -> Result<Vec<Value>, Invalid> {
         let meta = &object.meta;
         let mut document =
             json!({"metadata": {"name": meta.name, "labels": meta.labels, "annotations": meta.annotations}});
@@ -62,13 +72,11 @@ impl NamePath {
             document[key] = serde_json::from_str(json.get()).map_err(too_deep)?;
         }
         let found = js_path_process(&self.query, &document).unwrap_or_default();
-        let names: Option<Vec<_>> = (found.into_iter().map(|found| found.val()))
+        let values: Vec<_> = (found.into_iter().map(|found| found.val()))
             .flat_map(|value| value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice))
-            .map(|value: &Value| value.as_str().map(String::from))
+            .cloned()
             .collect();
-        names
-            .filter(|names| !names.is_empty())
-            .ok_or_else(|| Invalid(format!("{} finds no name in it", self.text)))
+        if values.is_empty() { Err(self.finds_none()) } else { Ok(values) }
     }
 }
 

@@ -2,14 +2,13 @@
 
 use serde::{Deserialize, de::IgnoredAny};
 
-use super::{Match, Rule, RuleOwner};
 use crate::{
     kinds::{Kind, KindName},
     object::Object,
-    values::{Invalid, MAX_OWNERS, OwnerSpec},
+    values::{MAX_OWNERS, OwnerSpec},
 };
 
-/// The preset's name as a rule. No admin's rule can have a colon in its name.
+/// The preset's name as a rule.
 pub const ROUTES: &str = "preset:routes";
 
 const ISTIO: &str = "networking.istio.io";
@@ -25,10 +24,8 @@ const KINDS: [(&str, &str, Reader); 5] = [
     ("networking.k8s.io", "Ingress", ingress),
 ];
 
-pub(super) fn rule() -> Result<Rule, Invalid> {
-    let kinds = KINDS.iter().map(|(group, kind, _)| KindName::of(group, kind)).collect();
-    let matcher = Match { kinds, ..Match::default() };
-    Rule { matcher, delete_with: Some(RuleOwner::Routes), ..Rule::default() }.finish(ROUTES)
+pub(super) fn kinds() -> [(&'static str, &'static str); 5] {
+    KINDS.map(|(group, kind, _)| (group, kind))
 }
 
 fn reader(kind: &Kind) -> Option<Reader> {

@@ -1,20 +1,16 @@
 //! One entry of `rules`.
 
-use std::{collections::BTreeMap, fmt, str::FromStr};
+use std::{collections::BTreeMap, str::FromStr};
 
 use regex::bytes::{Regex, RegexBuilder};
 use schemars::JsonSchema;
-use serde::{
-    Deserialize, Deserializer, Serialize,
-    de::{self, MapAccess, Visitor, value::MapAccessDeserializer},
-};
+use serde::{Deserialize, Deserializer, Serialize, de};
 
-use super::{Action, Limit, Match, Mode, name_path::NamePath};
+use super::{Action, Limit, Match, Mode, RuleOwner};
 use crate::{
-    kinds::{Kind, KindName},
     names,
     object::Map,
-    values::{self, Delay, DeleteWith, Invalid, LabelKey, LabelValue, OwnerId, deserialize_from_str},
+    values::{self, Delay, Invalid, LabelKey, LabelValue, Lifetime, deserialize_from_str},
 };
 
 #[derive(Debug, Default, Deserialize)]
@@ -29,12 +25,14 @@ pub struct Rule {
     pub history_limit: Option<Limit>,
     pub delete_with: Option<RuleOwner>,
     pub delete_delay: Option<Delay>,
+    pub delete_after: Option<Lifetime>,
+    pub finished_job_ttl: Option<Lifetime>,
     pub labels_from_namespace: Vec<LabelKey>,
     pub labels: BTreeMap<LabelKey, LabelValue>,
     pub require: Option<Require>,
 }
 
-/// A rule as it stood when it gave an owner.
+/// A rule as it stood when it gave an owner or a deadline.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct RuleId {
     pub name: String,
@@ -55,15 +53,6 @@ impl Rule {
         if let Some(key) = keys.find(|key| key.as_str().starts_with(names::PREFIX)) {
             return Err(Invalid(format!("{key} is one of ownerstamp's own keys; choose another")));
         }
-        if self.matcher.controlled
-            && (self.delete_with.is_some()
-                || !self.labels.is_empty()
-                || !self.labels_from_namespace.is_empty())
-        {
-            return Err(Invalid::new(
-                "a rule for controlled objects can give a history limit, but no owner or labels",
-            ));
-        }
         let identity = serde_json::to_string(&(&self.matcher, &self.delete_with)).unwrap_or_default();
         self.id = RuleId { name: name.into(), digest: values::digest(&identity, 8) };
         Ok(self)
@@ -76,70 +65,12 @@ impl Rule {
         inherited.chain(self.labels.iter().map(|(key, value)| (key.as_str(), value.as_str())))
     }
 
+    pub fn expires_after(&self) -> Option<Delay> {
+        self.delete_after?.0
+    }
+
     pub fn name(&self) -> &str {
         &self.id.name
-    }
-}
-
-/// A rule's `deleteWith`.
-#[derive(Debug, Serialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum RuleOwner {
-    Creator,
-    CreatorPod,
-    Named(NamedOwner),
-    /// The Services that a route points at.
-    Routes,
-}
-
-impl RuleOwner {
-    /// Whether it gives owners of this one's kind.
-    pub fn could_give(&self, owner: &OwnerId) -> bool {
-        let kind = Kind {
-            plural: owner.resource.clone(),
-            ..Kind::guess(&owner.group, "v1", &owner.kind, owner.namespace.is_some())
-        };
-        match self {
-            Self::Creator => kind.is("", "ServiceAccount"),
-            Self::CreatorPod => kind.is("", "Pod"),
-            Self::Named(named) => named.kind.matches(&kind),
-            Self::Routes => kind.is("", "Service"),
-        }
-    }
-}
-
-#[derive(Debug, Deserialize, Serialize)]
-#[serde(rename_all = "camelCase", deny_unknown_fields)]
-pub struct NamedOwner {
-    pub kind: KindName,
-    pub name_from: NamePath,
-}
-
-impl<'de> Deserialize<'de> for RuleOwner {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_any(RuleOwnerVisitor)
-    }
-}
-
-struct RuleOwnerVisitor;
-
-impl<'de> Visitor<'de> for RuleOwnerVisitor {
-    type Value = RuleOwner;
-
-    fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        formatter.write_str("creator, creator-pod or {kind: Deployment, nameFrom: $.spec.app}")
-    }
-
-    fn visit_str<E: de::Error>(self, text: &str) -> Result<RuleOwner, E> {
-        match text.parse() {
-            Ok(DeleteWith::Creator) => Ok(RuleOwner::Creator),
-            Ok(DeleteWith::CreatorPod) => Ok(RuleOwner::CreatorPod),
-            _ => Err(E::invalid_value(de::Unexpected::Str(text), &self)),
-        }
-    }
-
-    fn visit_map<M: MapAccess<'de>>(self, map: M) -> Result<RuleOwner, M::Error> {
-        NamedOwner::deserialize(MapAccessDeserializer::new(map)).map(RuleOwner::Named)
     }
 }
 

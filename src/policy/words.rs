@@ -27,7 +27,6 @@ pub(super) use keywords;
 
 keywords!(#[derive(Default)] Mode { #[default] Enforce = "enforce", Audit = "audit" });
 keywords!(#[derive(Default)] Action { Ignore = "ignore", #[default] Warn = "warn", Deny = "deny" });
-keywords!(Preset { Routes = "routes" });
 
 /// A history limit. It is never negative, which would crash the controller manager.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]

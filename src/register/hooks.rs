@@ -27,6 +27,7 @@ pub fn wanted(policy: &Policy, catalog: &Catalog, settings: &Settings) -> Vec<Ho
     let excluded = || settings.excluded().map(String::from).collect();
     let included = || Expression::NotIn(names::NAMESPACE_NAME.into(), excluded());
     let is_tied = || Selector::from(Expression::Exists(names::OWNER_KIND.into()));
+    let can_expire = || Expression::Exists(names::CAN_EXPIRE.into());
 
     let hooks = [
         // Every new workload and custom resource is stamped, so a condition would only cost time.
@@ -70,6 +71,21 @@ pub fn wanted(policy: &Policy, catalog: &Catalog, settings: &Settings) -> Vec<Ho
             ..Hook::new(
                 ORPHANS,
                 rules(&["DELETE"], kinds().filter(|kind| policy.intercepts_deletes(kind, settings))),
+            )
+        },
+        // These two fail open, since the last check makes up for a renewal that was missed.
+        Hook {
+            namespace_selector: included().into(),
+            object_selector: can_expire().into(),
+            condition: writes.is_ours_to_stamp(),
+            ..Hook::new("renewals.ownerstamp.io", rules(&["CREATE", "UPDATE", "DELETE"], intercepted()))
+        },
+        Hook {
+            namespace_selector: [included(), can_expire()].into_iter().collect(),
+            condition: ties::is_in_scope(),
+            ..Hook::new(
+                "deploys.ownerstamp.io",
+                rules(&["CREATE", "UPDATE"], kinds().filter(|kind| settings.is_deployed(kind))),
             )
         },
         Hook {

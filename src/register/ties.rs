@@ -5,7 +5,7 @@ use super::condition::{
     Root::{self, New, Old, Reference, Request},
 };
 use crate::{
-    decide::{COLLECTORS, control_plane_users},
+    decide::{COLLECTORS, control_plane_users, ttl_controllers},
     kinds::Catalog,
     names,
     object::{
@@ -45,7 +45,7 @@ pub(super) fn has_keep_marker(side: Root) -> Condition {
 /// stamps, so a reference that the webhook has just added or put back does not count.
 pub(super) fn changes_a_tie() -> Condition {
     let brings_one = Condition::any_reference(New, Condition::all([ReferenceWasSent, is_ours(New)]));
-    let keys = names::OWNER_DECLARATIONS.into_iter().chain([names::STAMPED]);
+    let keys = names::TIE_DECLARATIONS.into_iter().chain([names::STAMPED]);
     let changes_it = Condition::any(keys.map(|key| New.entry(Annotation, key).changes()).chain([
         !ReferenceIsOn(New),
         has_keep_marker(New),
@@ -76,15 +76,20 @@ pub(super) fn orphans(catalog: &Catalog) -> Condition {
 }
 
 /// The garbage collector's delete of an object whose references are all ours, or that was freed after the
-/// collector read it. The chart's `last-check.yaml` has the first for the policy that stands in.
+/// collector read it. The chart's `last-check.yaml` has the first for the policy that stands in. Also the
+/// delete of a Job by a TTL of ours.
 pub(super) fn is_collected() -> Condition {
     let user = || Request.at(&["userInfo", "username"]);
     let was_freed = Condition::all([user().is(COLLECTORS[0]), Has(Old.entry(Annotation, names::STAMPED))]);
-    Condition::all([
+    let by_references = Condition::all([
         user().is_among(COLLECTORS),
-        // Where all controllers share one identity, this tells the collector from the namespace controller.
-        Has(Request.at(&["options", "preconditions"])),
         Condition::any([Condition::any_reference(Old, Condition::TRUE), was_freed]),
         !Condition::any_reference(Old, !is_ours(Old)),
-    ])
+    ]);
+    let by_ttl = Condition::all([
+        user().is_among(ttl_controllers()),
+        Matches(Old.entry(Annotation, names::STAMPED), r#""ttl":"#.into()),
+    ]);
+    // Where all controllers share one identity, the preconditions tell these from the namespace controller.
+    Condition::all([Has(Request.at(&["options", "preconditions"])), Condition::any([by_references, by_ttl])])
 }

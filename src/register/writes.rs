@@ -45,11 +45,11 @@ impl Writes<'_> {
         // Any update may have to make up for a write that was missed.
         let bears_on_a_tie = Condition::any([
             HasKeyUnder(annotations(), names::PREFIX, &[names::STAMPED, names::CREATOR]),
-            Matches(record(), r#""(basis|withdrawn)""#.into()),
+            Matches(record(), r#""(basis|withdrawn|ttl)""#.into()),
             Has(Old.entry(Label, names::OWNER_KIND)),
             Condition::all([
                 Has(Old.entry(Label, names::MANAGED)),
-                self.has_kind_of(|rule| rule.delete_with.is_some()),
+                self.has_kind_of(|rule| rule.delete_with.is_some() || rule.delete_after.is_some()),
             ]),
         ]);
         let is_ours_or_required = Condition::any([
@@ -69,7 +69,13 @@ impl Writes<'_> {
             self.for_history_fields(Path::changes),
             self.has_a_floor(),
         ]);
-        Condition::all([Condition::by_operation(create, update), is_in_scope()])
+        Condition::all([Condition::by_operation(create, update), self.is_ours_to_stamp()])
+    }
+
+    /// As `is_in_scope`, and the creates of the controller manager that get stamps.
+    pub fn is_ours_to_stamp(&self) -> Condition {
+        let kinds = self.kinds().filter(|kind| self.policy.stamps_controllers_creates(kind));
+        Condition::any([is_in_scope(), Condition::all([IsCreate, Condition::is_kind(kinds)])])
     }
 
     /// A check that is set to `deny` could refuse it. This one fails closed, so it is as narrow as it can be.
@@ -144,7 +150,7 @@ impl Writes<'_> {
         };
         Condition::any([
             !Condition::is_kind(self.kinds().filter(is_outside)),
-            Has(New.entry(Annotation, names::DELETE_WITH)),
+            Condition::any(names::TRIGGERS.map(|key| Has(New.entry(Annotation, key)))),
             Has(New.entry(Annotation, names::STAMPED)),
             Condition::all([!IsCreate, Has(Old.entry(Annotation, names::STAMPED))]),
         ])
@@ -178,6 +184,10 @@ impl Writes<'_> {
         let criteria = [
             self.could_cover(&[rule]),
             matches_globs(Request.at(&["namespace"]), &matcher.namespaces),
+            Condition::any([
+                matches_globs(New.metadata("name"), &matcher.object_names),
+                !Has(New.metadata("name")),
+            ]),
             is_its_creator,
             if matcher.controlled { is_controlled() } else { !is_controlled() },
         ];
@@ -191,8 +201,8 @@ fn takes_away(rules: &[&Rule]) -> Condition {
     let labels = required().flat_map(|require| require.labels.keys());
     let owner = required().any(|require| require.delete_with).then(|| {
         let loses_its_marker = Condition::all([has_keep_marker(Old), !has_keep_marker(New)]);
-        let declaration = New.entry(Annotation, names::DELETE_WITH);
-        Condition::any([New.metadata("ownerReferences").changes(), declaration.changes(), loses_its_marker])
+        let declaration = Condition::any(names::TRIGGERS.map(|key| New.entry(Annotation, key).changes()));
+        Condition::any([New.metadata("ownerReferences").changes(), declaration, loses_its_marker])
     });
     let changes = Condition::any(labels.map(|key| New.entry(Label, key.as_str()).changes()).chain(owner));
     within_limit(changes).unwrap_or(Condition::TRUE)

@@ -27,7 +27,7 @@ pub async fn follow(
     if is_blank(text) {
         warn!(file = name, "the policy file is empty, so the default policy is enforced");
     }
-    let (policy, receiver) = watch::channel(Arc::new(Policy::parse(&name, text)?));
+    let (policy, receiver) = watch::channel(Arc::new(load(&name, text)?));
     tasks::spawn("policy reload", async move {
         loop {
             file.changed().await;
@@ -49,7 +49,13 @@ pub async fn follow(
 /// An emptied file is more often a failed write than a wish to leave audit mode and drop every rule.
 pub fn reload(name: &str, text: &[u8]) -> anyhow::Result<Policy> {
     ensure!(!is_blank(text), "{name}: the file is empty; write {{}} to ask for the default policy");
-    Ok(Policy::parse(name, text)?)
+    load(name, text)
+}
+
+fn load(name: &str, text: &[u8]) -> anyhow::Result<Policy> {
+    let policy = Policy::parse(name, text)?;
+    policy.warnings.iter().for_each(|cause| warn!(cause, "part of the policy has no effect"));
+    Ok(policy)
 }
 
 fn is_blank(text: &[u8]) -> bool {

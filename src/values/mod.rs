@@ -1,11 +1,13 @@
 //! Small value types that hold their own rules. Each parses from what users type.
 
+mod deadline;
 mod delay;
 mod label;
 mod owner;
 mod presence;
 mod yaml;
 
+pub use deadline::{Deadline, Lifetime, is_never};
 pub use delay::Delay;
 pub use label::{LabelKey, LabelValue};
 pub use owner::{DeleteWith, MAX_OWNERS, OwnerId, OwnerSpec};

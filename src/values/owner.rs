@@ -129,10 +129,13 @@ impl OwnerId {
         format!("{}/{}/{}/{}", self.group, self.resource, self.namespace.as_deref().unwrap_or(""), self.name)
     }
 
+    pub fn is_namespace(&self) -> bool {
+        self.group.is_empty() && self.kind == "Namespace"
+    }
+
     /// The namespace that the owner is in, or is.
     pub fn home(&self) -> Option<&str> {
-        let is_namespace = self.group.is_empty() && self.kind == "Namespace";
-        if is_namespace { Some(&self.name) } else { self.namespace.as_deref() }
+        if self.is_namespace() { Some(&self.name) } else { self.namespace.as_deref() }
     }
 
     pub fn list(owners: &[Self]) -> String {

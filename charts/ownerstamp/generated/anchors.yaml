@@ -20,6 +20,12 @@ spec:
     - jsonPath: .status.deleteAt
       name: Goes-At
       type: string
+    - jsonPath: .status.expiry.object
+      name: Object
+      type: string
+    - jsonPath: .status.expiry.at
+      name: Expires
+      type: string
     - jsonPath: .status.held
       name: Held
       type: string
@@ -47,7 +53,7 @@ spec:
       openAPIV3Schema:
         description: >-
           Stands in for the owners of the objects that reference it. ownerstamp deletes
-          it once they are gone.
+          it once they are gone, or at its deadline.
         properties:
           spec:
             description: >-
@@ -68,8 +74,73 @@ spec:
                 maximum: 31536000.0
                 minimum: 0.0
                 type: integer
+              expiry:
+                description: >-
+                  The deadline of the one object that references this Anchor. It goes then, even
+                  if an owner exists.
+                nullable: true
+                properties:
+                  afterSeconds:
+                    description: It goes once it has not been deployed for this long.
+                    format: uint32
+                    maximum: 31536000.0
+                    minimum: 1.0
+                    nullable: true
+                    type: integer
+                  at:
+                    description: It goes at this time at the latest.
+                    format: date-time
+                    nullable: true
+                    type: string
+                  generated:
+                    description: >-
+                      Where the object's name is only the prefix of a generated one, this tells it
+                      from the next.
+                    nullable: true
+                    type: string
+                  object:
+                    description: The one object that references this Anchor.
+                    properties:
+                      group:
+                        default: ""
+                        description: The API group; empty for the core group.
+                        type: string
+                      kind:
+                        type: string
+                      name:
+                        type: string
+                      namespace:
+                        description: Absent for a cluster-scoped owner.
+                        nullable: true
+                        type: string
+                      resource:
+                        description: The kind's plural, as in its URL.
+                        type: string
+                    required:
+                    - kind
+                    - name
+                    - resource
+                    type: object
+                  rule:
+                    description: The rule that gave afterSeconds.
+                    nullable: true
+                    properties:
+                      digest:
+                        description: Of the rule's `match` and `deleteWith`.
+                        type: string
+                      name:
+                        type: string
+                    required:
+                    - digest
+                    - name
+                    type: object
+                required:
+                - object
+                type: object
               owners:
-                description: The Anchor goes when all of these are gone.
+                description: >-
+                  The Anchor goes when all of these are gone. One that has a deadline may have
+                  none.
                 items:
                   description: >-
                     One object, by name. An owner that is deleted and created again is the same
@@ -96,7 +167,6 @@ spec:
                   - resource
                   type: object
                 maxItems: 64
-                minItems: 1
                 type: array
               rule:
                 description: >-
@@ -128,6 +198,52 @@ spec:
                 format: date-time
                 nullable: true
                 type: string
+              expiry:
+                description: How near its deadline is.
+                nullable: true
+                properties:
+                  at:
+                    description: When it goes, unless it is renewed.
+                    format: date-time
+                    type: string
+                  fields:
+                    description: >-
+                      A digest of which fields it had at its last renewal. Removing one leaves no
+                      time in managedFields.
+                    nullable: true
+                    type: string
+                  held:
+                    description: Why it gets no notice, and so does not expire.
+                    nullable: true
+                    type: string
+                  noticedAt:
+                    description: When its Expiring Event was written.
+                    format: date-time
+                    nullable: true
+                    type: string
+                  object:
+                    description: The object, as KIND/NAME.
+                    type: string
+                  renewedAt:
+                    description: When it was tied or last deployed.
+                    format: date-time
+                    type: string
+                  uid:
+                    description: Its UID, once its write has been seen to pass.
+                    nullable: true
+                    type: string
+                  unusedSince:
+                    description: >-
+                      When it was deleted or dropped its reference. The Anchor is then removed with
+                      orphaning.
+                    format: date-time
+                    nullable: true
+                    type: string
+                required:
+                - at
+                - object
+                - renewedAt
+                type: object
               held:
                 description: Why it is not deleted although no owner is seen to hold.
                 nullable: true
@@ -211,6 +327,12 @@ spec:
     - jsonPath: .status.deleteAt
       name: Goes-At
       type: string
+    - jsonPath: .status.expiry.object
+      name: Object
+      type: string
+    - jsonPath: .status.expiry.at
+      name: Expires
+      type: string
     - jsonPath: .status.held
       name: Held
       type: string
@@ -238,7 +360,7 @@ spec:
       openAPIV3Schema:
         description: >-
           Stands in for the owners of the objects that reference it. ownerstamp deletes
-          it once they are gone.
+          it once they are gone, or at its deadline.
         properties:
           spec:
             description: >-
@@ -259,8 +381,73 @@ spec:
                 maximum: 31536000.0
                 minimum: 0.0
                 type: integer
+              expiry:
+                description: >-
+                  The deadline of the one object that references this Anchor. It goes then, even
+                  if an owner exists.
+                nullable: true
+                properties:
+                  afterSeconds:
+                    description: It goes once it has not been deployed for this long.
+                    format: uint32
+                    maximum: 31536000.0
+                    minimum: 1.0
+                    nullable: true
+                    type: integer
+                  at:
+                    description: It goes at this time at the latest.
+                    format: date-time
+                    nullable: true
+                    type: string
+                  generated:
+                    description: >-
+                      Where the object's name is only the prefix of a generated one, this tells it
+                      from the next.
+                    nullable: true
+                    type: string
+                  object:
+                    description: The one object that references this Anchor.
+                    properties:
+                      group:
+                        default: ""
+                        description: The API group; empty for the core group.
+                        type: string
+                      kind:
+                        type: string
+                      name:
+                        type: string
+                      namespace:
+                        description: Absent for a cluster-scoped owner.
+                        nullable: true
+                        type: string
+                      resource:
+                        description: The kind's plural, as in its URL.
+                        type: string
+                    required:
+                    - kind
+                    - name
+                    - resource
+                    type: object
+                  rule:
+                    description: The rule that gave afterSeconds.
+                    nullable: true
+                    properties:
+                      digest:
+                        description: Of the rule's `match` and `deleteWith`.
+                        type: string
+                      name:
+                        type: string
+                    required:
+                    - digest
+                    - name
+                    type: object
+                required:
+                - object
+                type: object
               owners:
-                description: The Anchor goes when all of these are gone.
+                description: >-
+                  The Anchor goes when all of these are gone. One that has a deadline may have
+                  none.
                 items:
                   description: >-
                     One object, by name. An owner that is deleted and created again is the same
@@ -287,7 +474,6 @@ spec:
                   - resource
                   type: object
                 maxItems: 64
-                minItems: 1
                 type: array
               rule:
                 description: >-
@@ -319,6 +505,52 @@ spec:
                 format: date-time
                 nullable: true
                 type: string
+              expiry:
+                description: How near its deadline is.
+                nullable: true
+                properties:
+                  at:
+                    description: When it goes, unless it is renewed.
+                    format: date-time
+                    type: string
+                  fields:
+                    description: >-
+                      A digest of which fields it had at its last renewal. Removing one leaves no
+                      time in managedFields.
+                    nullable: true
+                    type: string
+                  held:
+                    description: Why it gets no notice, and so does not expire.
+                    nullable: true
+                    type: string
+                  noticedAt:
+                    description: When its Expiring Event was written.
+                    format: date-time
+                    nullable: true
+                    type: string
+                  object:
+                    description: The object, as KIND/NAME.
+                    type: string
+                  renewedAt:
+                    description: When it was tied or last deployed.
+                    format: date-time
+                    type: string
+                  uid:
+                    description: Its UID, once its write has been seen to pass.
+                    nullable: true
+                    type: string
+                  unusedSince:
+                    description: >-
+                      When it was deleted or dropped its reference. The Anchor is then removed with
+                      orphaning.
+                    format: date-time
+                    nullable: true
+                    type: string
+                required:
+                - at
+                - object
+                - renewedAt
+                type: object
               held:
                 description: Why it is not deleted although no owner is seen to hold.
                 nullable: true
@@ -402,6 +634,12 @@ spec:
     - jsonPath: .status.deleteAt
       name: Goes-At
       type: string
+    - jsonPath: .status.expiry.object
+      name: Object
+      type: string
+    - jsonPath: .status.expiry.at
+      name: Expires
+      type: string
     - jsonPath: .status.held
       name: Held
       type: string
@@ -450,8 +688,73 @@ spec:
                 maximum: 31536000.0
                 minimum: 0.0
                 type: integer
+              expiry:
+                description: >-
+                  The deadline of the one object that references this Anchor. It goes then, even
+                  if an owner exists.
+                nullable: true
+                properties:
+                  afterSeconds:
+                    description: It goes once it has not been deployed for this long.
+                    format: uint32
+                    maximum: 31536000.0
+                    minimum: 1.0
+                    nullable: true
+                    type: integer
+                  at:
+                    description: It goes at this time at the latest.
+                    format: date-time
+                    nullable: true
+                    type: string
+                  generated:
+                    description: >-
+                      Where the object's name is only the prefix of a generated one, this tells it
+                      from the next.
+                    nullable: true
+                    type: string
+                  object:
+                    description: The one object that references this Anchor.
+                    properties:
+                      group:
+                        default: ""
+                        description: The API group; empty for the core group.
+                        type: string
+                      kind:
+                        type: string
+                      name:
+                        type: string
+                      namespace:
+                        description: Absent for a cluster-scoped owner.
+                        nullable: true
+                        type: string
+                      resource:
+                        description: The kind's plural, as in its URL.
+                        type: string
+                    required:
+                    - kind
+                    - name
+                    - resource
+                    type: object
+                  rule:
+                    description: The rule that gave afterSeconds.
+                    nullable: true
+                    properties:
+                      digest:
+                        description: Of the rule's `match` and `deleteWith`.
+                        type: string
+                      name:
+                        type: string
+                    required:
+                    - digest
+                    - name
+                    type: object
+                required:
+                - object
+                type: object
               owners:
-                description: The Anchor goes when all of these are gone.
+                description: >-
+                  The Anchor goes when all of these are gone. One that has a deadline may have
+                  none.
                 items:
                   description: >-
                     One object, by name. An owner that is deleted and created again is the same
@@ -478,7 +781,6 @@ spec:
                   - resource
                   type: object
                 maxItems: 64
-                minItems: 1
                 type: array
               rule:
                 description: >-
@@ -510,6 +812,52 @@ spec:
                 format: date-time
                 nullable: true
                 type: string
+              expiry:
+                description: How near its deadline is.
+                nullable: true
+                properties:
+                  at:
+                    description: When it goes, unless it is renewed.
+                    format: date-time
+                    type: string
+                  fields:
+                    description: >-
+                      A digest of which fields it had at its last renewal. Removing one leaves no
+                      time in managedFields.
+                    nullable: true
+                    type: string
+                  held:
+                    description: Why it gets no notice, and so does not expire.
+                    nullable: true
+                    type: string
+                  noticedAt:
+                    description: When its Expiring Event was written.
+                    format: date-time
+                    nullable: true
+                    type: string
+                  object:
+                    description: The object, as KIND/NAME.
+                    type: string
+                  renewedAt:
+                    description: When it was tied or last deployed.
+                    format: date-time
+                    type: string
+                  uid:
+                    description: Its UID, once its write has been seen to pass.
+                    nullable: true
+                    type: string
+                  unusedSince:
+                    description: >-
+                      When it was deleted or dropped its reference. The Anchor is then removed with
+                      orphaning.
+                    format: date-time
+                    nullable: true
+                    type: string
+                required:
+                - at
+                - object
+                - renewedAt
+                type: object
               held:
                 description: Why it is not deleted although no owner is seen to hold.
                 nullable: true
@@ -593,6 +941,12 @@ spec:
     - jsonPath: .status.deleteAt
       name: Goes-At
       type: string
+    - jsonPath: .status.expiry.object
+      name: Object
+      type: string
+    - jsonPath: .status.expiry.at
+      name: Expires
+      type: string
     - jsonPath: .status.held
       name: Held
       type: string
@@ -641,8 +995,73 @@ spec:
                 maximum: 31536000.0
                 minimum: 0.0
                 type: integer
+              expiry:
+                description: >-
+                  The deadline of the one object that references this Anchor. It goes then, even
+                  if an owner exists.
+                nullable: true
+                properties:
+                  afterSeconds:
+                    description: It goes once it has not been deployed for this long.
+                    format: uint32
+                    maximum: 31536000.0
+                    minimum: 1.0
+                    nullable: true
+                    type: integer
+                  at:
+                    description: It goes at this time at the latest.
+                    format: date-time
+                    nullable: true
+                    type: string
+                  generated:
+                    description: >-
+                      Where the object's name is only the prefix of a generated one, this tells it
+                      from the next.
+                    nullable: true
+                    type: string
+                  object:
+                    description: The one object that references this Anchor.
+                    properties:
+                      group:
+                        default: ""
+                        description: The API group; empty for the core group.
+                        type: string
+                      kind:
+                        type: string
+                      name:
+                        type: string
+                      namespace:
+                        description: Absent for a cluster-scoped owner.
+                        nullable: true
+                        type: string
+                      resource:
+                        description: The kind's plural, as in its URL.
+                        type: string
+                    required:
+                    - kind
+                    - name
+                    - resource
+                    type: object
+                  rule:
+                    description: The rule that gave afterSeconds.
+                    nullable: true
+                    properties:
+                      digest:
+                        description: Of the rule's `match` and `deleteWith`.
+                        type: string
+                      name:
+                        type: string
+                    required:
+                    - digest
+                    - name
+                    type: object
+                required:
+                - object
+                type: object
               owners:
-                description: The Anchor goes when all of these are gone.
+                description: >-
+                  The Anchor goes when all of these are gone. One that has a deadline may have
+                  none.
                 items:
                   description: >-
                     One object, by name. An owner that is deleted and created again is the same
@@ -669,7 +1088,6 @@ spec:
                   - resource
                   type: object
                 maxItems: 64
-                minItems: 1
                 type: array
               rule:
                 description: >-
@@ -701,6 +1119,52 @@ spec:
                 format: date-time
                 nullable: true
                 type: string
+              expiry:
+                description: How near its deadline is.
+                nullable: true
+                properties:
+                  at:
+                    description: When it goes, unless it is renewed.
+                    format: date-time
+                    type: string
+                  fields:
+                    description: >-
+                      A digest of which fields it had at its last renewal. Removing one leaves no
+                      time in managedFields.
+                    nullable: true
+                    type: string
+                  held:
+                    description: Why it gets no notice, and so does not expire.
+                    nullable: true
+                    type: string
+                  noticedAt:
+                    description: When its Expiring Event was written.
+                    format: date-time
+                    nullable: true
+                    type: string
+                  object:
+                    description: The object, as KIND/NAME.
+                    type: string
+                  renewedAt:
+                    description: When it was tied or last deployed.
+                    format: date-time
+                    type: string
+                  uid:
+                    description: Its UID, once its write has been seen to pass.
+                    nullable: true
+                    type: string
+                  unusedSince:
+                    description: >-
+                      When it was deleted or dropped its reference. The Anchor is then removed with
+                      orphaning.
+                    format: date-time
+                    nullable: true
+                    type: string
+                required:
+                - at
+                - object
+                - renewedAt
+                type: object
               held:
                 description: Why it is not deleted although no owner is seen to hold.
                 nullable: true

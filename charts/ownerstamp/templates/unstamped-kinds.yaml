@@ -12,14 +12,16 @@ spec:
     namespaceSelector: {}
     objectSelector: {}
     resourceRules:
-      - apiGroups: ["", admissionregistration.k8s.io]
+      - apiGroups: [admissionregistration.k8s.io]
         apiVersions: ["*"]
-        resources: [namespaces, mutatingwebhookconfigurations, validatingwebhookconfigurations]
+        resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
         operations: [CREATE, UPDATE]
         scope: Cluster
   validations:
-    - expression: object.metadata.?annotations[?'ownerstamp.io/delete-with'].orValue('none') == 'none'
-      message: "ownerstamp: ownerstamp.io/delete-with has no effect: this kind is never stamped [ignored-declaration]"
+    - expression: >-
+        ['with', 'after', 'at'].all(key,
+          object.metadata.?annotations[?'ownerstamp.io/delete-' + key].orValue('none') in ['none', 'never'])
+      message: "ownerstamp: ownerstamp.io/delete-with or a deadline has no effect: this kind is never stamped [ignored-declaration]"
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding

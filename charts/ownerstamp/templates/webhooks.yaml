@@ -33,3 +33,6 @@ webhooks:
   {{- range list "ties" "denials" "orphans" }}
   {{- include "ownerstamp.webhook" (list $ . "Fail" 10) | nindent 2 }}
   {{- end }}
+  {{- range list "renewals" "deploys" }}
+  {{- include "ownerstamp.webhook" (list $ . "Ignore" 3) | nindent 2 }}
+  {{- end }}

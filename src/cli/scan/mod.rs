@@ -190,8 +190,10 @@ impl<'a> Scene<'a> {
     fn needs_whole(&self, kind: &Kind) -> bool {
         let policy: &Policy = &self.installation.policy;
         let reads_a_name = policy.rules.iter().any(|rule| {
-            matches!(rule.delete_with, Some(RuleOwner::Named(_)))
-                && (rule.matcher.names(kind) || (rule.matcher.kinds.is_empty() && policy.covers(kind)))
+            matches!(
+                rule.delete_with,
+                Some(RuleOwner::Named { .. } | RuleOwner::RefFrom(_) | RuleOwner::ScaleTarget)
+            ) && (rule.matcher.names(kind) || (rule.matcher.kinds.is_empty() && policy.covers(kind)))
         });
         Node::needs_whole(kind)
             || is_route(kind)

@@ -113,7 +113,13 @@ impl<'a> Adoption<'a> {
                 (_, Reason::HistoryReplaced | Reason::Labelled | Reason::PutBack) => continue,
                 (Level::Skip, _) if note.rule.is_none() => continue,
                 (Level::Skip, _) => Action::Skip,
-                (Level::Change, Reason::OwnerDeclared | Reason::OwnerFromRule) => Action::Tie,
+                (
+                    Level::Change,
+                    Reason::OwnerDeclared
+                    | Reason::OwnerFromRule
+                    | Reason::DeadlineDeclared
+                    | Reason::DeadlineFromRule,
+                ) => Action::Tie,
                 (Level::Change, _) => Action::Stamp,
                 (Level::Warn, _) => Action::Warn,
                 (Level::Deny, _) => Action::Deny,
@@ -136,9 +142,9 @@ impl<'a> Adoption<'a> {
             kind: self.rehearsal.kind,
             namespace: self.rehearsal.namespace,
             namespace_labels: &self.namespace_labels,
-            labels: &object.meta.labels,
+            object,
             creator: Some(self.rehearsal.user.name).filter(|name| !name.is_empty()),
-            controlled: object.is_controlled(),
+            controlled: Some(object.is_controlled()).filter(|_| !self.rehearsal.kind.is_claim()),
         };
         let mut matching = self.rehearsal.policy.rules.iter().filter(|rule| rule.matcher.matches(&subject));
         let rule =

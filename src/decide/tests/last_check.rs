@@ -28,6 +28,7 @@ fn direct() -> Stored {
 
 fn due(tied: &Stored) -> Tombstone {
     Tombstone {
+        expiry_left: None,
         created: after(60),
         spec: tied.anchor().clone(),
         status: AnchorStatus {

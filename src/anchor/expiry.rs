@@ -1,0 +1,279 @@
+//! The deadline of an Anchor that stands for one object. It is pure, and runs beside the owners' states.
+//!
+//! ```text
+//! counting --the end is near--> notice given --the end, and the notice has run--> deleted
+//!     ^------a renewal, or a hold------'
+//! ```
+
+use std::time::Duration;
+
+use jiff::{SignedDuration, Timestamp};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{MicroTime, Time};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{object::LastChange, policy::RuleId, values::OwnerId};
+
+const LONGEST_NOTICE: SignedDuration = SignedDuration::from_hours(1);
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Expiry {
+    /// The one object that references this Anchor.
+    pub object: OwnerId,
+    /// Where the object's name is only the prefix of a generated one, this tells it from the next.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub generated: Option<String>,
+    /// It goes once it has not been deployed for this long.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 1, max = 31_536_000))]
+    pub after_seconds: Option<u32>,
+    /// It goes at this time at the latest.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub at: Option<Time>,
+    /// The rule that gave afterSeconds.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rule: Option<RuleId>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ExpiryStatus {
+    /// The object, as KIND/NAME.
+    pub object: String,
+    /// Its UID, once its write has been seen to pass.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub uid: Option<String>,
+    /// When it goes, unless it is renewed.
+    pub at: Time,
+    /// When it was tied or last deployed.
+    pub renewed_at: MicroTime,
+    /// When its Expiring Event was written.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub noticed_at: Option<MicroTime>,
+    /// Why it gets no notice, and so does not expire.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub held: Option<String>,
+    /// A digest of which fields it had at its last renewal. Removing one leaves no time in managedFields.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fields: Option<String>,
+    /// When it was deleted or dropped its reference. The Anchor is then removed with orphaning.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unused_since: Option<MicroTime>,
+}
+
+/// What a write or the last check showed of an expiring object.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Renewal {
+    pub name: String,
+    pub uid: String,
+    pub fields: Option<String>,
+    /// `None` for a write that is no deploy.
+    pub at: Option<Timestamp>,
+}
+
+fn later(time: Timestamp, by: SignedDuration) -> Timestamp {
+    time.saturating_add(by).unwrap_or(Timestamp::MAX)
+}
+
+impl Expiry {
+    pub fn start(&self, now: Timestamp) -> ExpiryStatus {
+        self.dated(ExpiryStatus {
+            object: format!("{}/{}", self.object.kind, self.object.name),
+            uid: None,
+            at: Time(now),
+            renewed_at: MicroTime(now),
+            noticed_at: None,
+            held: None,
+            fields: None,
+            unused_since: None,
+        })
+    }
+
+    /// The object's name. A generated one is known only once its create has been seen to pass.
+    pub fn name<'a>(&'a self, status: Option<&'a ExpiryStatus>) -> &'a str {
+        status.and_then(|status| status.object.split_once('/')).map_or(&self.object.name, |(_, name)| name)
+    }
+
+    /// Whether this is the object that the Anchor was made for, and not a copy that came with its reference.
+    pub fn is_for(&self, status: &ExpiryStatus, name: &str, uid: &str) -> bool {
+        match &status.uid {
+            Some(known) => known == uid,
+            None if self.generated.is_some() => name.starts_with(&self.object.name),
+            None => name == self.object.name,
+        }
+    }
+
+    /// The status after a write to the object itself.
+    pub fn after_write(&self, status: &ExpiryStatus, write: &Renewal, now: Timestamp) -> ExpiryStatus {
+        let mut next = status.clone();
+        if self.is_for(status, &write.name, &write.uid) {
+            next.object = format!("{}/{}", self.object.kind, write.name);
+            (next.uid, next.unused_since) = (Some(write.uid.clone()), None);
+            if self.after_seconds.is_some() && (write.at.is_some() || status.uid.is_none()) {
+                next.fields.clone_from(&write.fields);
+                next = write.at.map_or(next.clone(), |at| self.renewed(&next, at, now));
+            }
+        }
+        next
+    }
+
+    /// The status after a deploy at this time. A notice stands if the new deadline calls for one by now too.
+    pub fn renewed(&self, status: &ExpiryStatus, at: Timestamp, now: Timestamp) -> ExpiryStatus {
+        if self.after_seconds.is_none() || at <= status.renewed_at.0 {
+            return status.clone();
+        }
+        let mut next = ExpiryStatus { renewed_at: MicroTime(at), ..status.clone() };
+        if self.notice_at(&next) > now {
+            (next.noticed_at, next.held) = (None, None);
+        }
+        self.dated(next)
+    }
+
+    /// When the object was last changed, if that came after its last renewal.
+    pub fn missed_renewal(
+        &self,
+        status: &ExpiryStatus,
+        seen: &LastChange,
+        now: Timestamp,
+    ) -> Option<Timestamp> {
+        self.after_seconds?;
+        match seen.at.filter(|at| *at > status.renewed_at.0) {
+            // The API server cuts its times off at the second.
+            Some(at) => Some(later(at, SignedDuration::from_secs(1))),
+            None => status.fields.as_ref().zip(seen.fields.as_ref()).filter(|(a, b)| a != b).map(|_| now),
+        }
+    }
+
+    pub fn noticed(&self, status: &ExpiryStatus, now: Timestamp) -> ExpiryStatus {
+        self.dated(ExpiryStatus { noticed_at: Some(MicroTime(now)), held: None, ..status.clone() })
+    }
+
+    /// Once a hold ends, the object gets a whole notice.
+    pub fn held(&self, status: &ExpiryStatus, why: &str) -> ExpiryStatus {
+        self.dated(ExpiryStatus { noticed_at: None, held: Some(why.into()), ..status.clone() })
+    }
+
+    /// An hour, or a tenth of the object's time if that is shorter.
+    pub fn notice(&self, status: &ExpiryStatus) -> SignedDuration {
+        let time = self.deadline(status).duration_since(status.renewed_at.0);
+        (time / 10).clamp(SignedDuration::ZERO, LONGEST_NOTICE)
+    }
+
+    /// How long until the notice is to be given, or once it has been, until the object is due.
+    pub fn next_step_in(&self, status: &ExpiryStatus, now: Timestamp) -> Duration {
+        let at = if status.noticed_at.is_some() { self.due_at(status) } else { self.notice_at(status) };
+        at.duration_since(now).try_into().unwrap_or_default()
+    }
+
+    /// Why it expired.
+    pub fn describe(&self, status: &ExpiryStatus) -> String {
+        match &self.at {
+            Some(at) if at.0 == self.deadline(status) => format!("its time was up at {:.0}", at.0),
+            _ => format!("it has not been deployed since {:.0}", status.renewed_at.0),
+        }
+    }
+
+    fn deadline(&self, status: &ExpiryStatus) -> Timestamp {
+        let idle = |seconds: u32| later(status.renewed_at.0, SignedDuration::from_secs(seconds.into()));
+        let deadlines = self.after_seconds.map(idle).into_iter().chain(self.at.as_ref().map(|at| at.0));
+        deadlines.min().unwrap_or(Timestamp::MAX)
+    }
+
+    fn notice_at(&self, status: &ExpiryStatus) -> Timestamp {
+        later(self.deadline(status), -self.notice(status))
+    }
+
+    fn due_at(&self, status: &ExpiryStatus) -> Timestamp {
+        let notice_ends = status.noticed_at.as_ref().map(|at| later(at.0, self.notice(status)));
+        self.deadline(status).max(notice_ends.unwrap_or(Timestamp::MIN))
+    }
+
+    fn dated(&self, status: ExpiryStatus) -> ExpiryStatus {
+        let second = Timestamp::from_second(self.due_at(&status).as_second());
+        ExpiryStatus { at: Time(second.unwrap_or(Timestamp::MAX)), ..status }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::kinds::Kind;
+
+    const HOUR: i64 = 3600;
+
+    fn at(second: i64) -> Timestamp {
+        Timestamp::from_second(second).unwrap()
+    }
+
+    fn expiry(after_seconds: Option<u32>, deadline: Option<i64>) -> Expiry {
+        let object = OwnerId::new(&Kind::guess("", "v1", "ConfigMap", true), Some("ns"), "a");
+        Expiry { object, generated: None, after_seconds, at: deadline.map(|it| Time(at(it))), rule: None }
+    }
+
+    fn seconds_left(expiry: &Expiry, status: &ExpiryStatus, now: i64) -> i64 {
+        expiry.next_step_in(status, at(now)).as_secs() as i64
+    }
+
+    #[test]
+    fn notice_comes_an_hour_or_a_tenth_before_whichever_deadline_is_first() {
+        for (after, deadline, notice_at) in [
+            (Some(100), None, 90),
+            (Some(72 * 3600), None, 71 * HOUR),
+            (Some(100), Some(50), 45),
+            (None, Some(200), 180),
+        ] {
+            let expiry = expiry(after, deadline);
+            assert_eq!(seconds_left(&expiry, &expiry.start(at(0)), 0), notice_at);
+        }
+    }
+
+    #[test]
+    fn a_late_notice_runs_in_full() {
+        let expiry = expiry(Some(100), None);
+        let noticed = |second| expiry.noticed(&expiry.start(at(0)), at(second));
+        assert_eq!([90, 5000].map(|second| noticed(second).at.0), [at(100), at(5010)]);
+        assert_eq!(expiry.held(&noticed(90), "audit").noticed_at, None);
+    }
+
+    #[test]
+    fn a_deploy_renews_a_lifetime_but_not_a_deadline_and_never_brings_it_forward() {
+        let (idle, fixed) = (expiry(Some(100), None), expiry(None, Some(100)));
+        let renewed = |expiry: &Expiry, second| {
+            expiry.renewed(&expiry.noticed(&expiry.start(at(0)), at(90)), at(second), at(95))
+        };
+        assert_eq!((renewed(&idle, 95).at.0, renewed(&idle, 95).noticed_at), (at(195), None));
+        assert_eq!([renewed(&fixed, 95).at.0, renewed(&idle, -50).at.0], [at(100); 2]);
+        assert!(renewed(&idle, 2).noticed_at.is_some());
+    }
+
+    #[test]
+    fn a_missed_change_shows_in_its_time_or_in_the_fields() {
+        let expiry = expiry(Some(100), None);
+        let status = ExpiryStatus { fields: Some("a".into()), ..expiry.start(at(10)) };
+        let missed = |second, fields: &str| {
+            expiry.missed_renewal(
+                &status,
+                &LastChange { at: Some(at(second)), fields: Some(fields.into()) },
+                at(110),
+            )
+        };
+        assert_eq!([missed(10, "a"), missed(50, "b"), missed(10, "b")], [None, Some(at(51)), Some(at(110))]);
+    }
+
+    #[test]
+    fn a_copy_with_the_reference_renews_nothing() {
+        let expiry = expiry(Some(100), None);
+        let write = |name: &str, uid: &str| Renewal {
+            name: name.into(),
+            uid: uid.into(),
+            fields: None,
+            at: Some(at(50)),
+        };
+        let status = expiry.start(at(0));
+        assert_eq!(expiry.after_write(&status, &write("copy", "2"), at(50)), status);
+        let status = expiry.after_write(&status, &Renewal { at: None, ..write("a", "1") }, at(1));
+        assert_eq!(expiry.after_write(&status, &write("a", "2"), at(50)), status);
+        assert_eq!(expiry.after_write(&status, &write("a", "1"), at(50)).at.0, at(150));
+    }
+}
