@@ -51,14 +51,16 @@ pub fn expiry_hold(
 ) -> Option<&'static str> {
     let by_its_rule = || {
         let expiry = spec.expiry.as_ref()?;
-        let name = &expiry.rule.as_ref()?.name;
-        let cause = |rule: &Rule| match rule.expires_after() {
-            Some(after) if Some(after.0) <= expiry.after_seconds => {
-                out_of_force(rule, namespace, namespace_labels)
-            }
-            _ => Some(CHANGED),
+        let id = expiry.rule.as_ref()?;
+        let would_expire_it = |rule: &Rule| {
+            rule.expires_after().is_some_and(|after| Some(after.0) <= expiry.after_seconds)
+                && (rule.id == *id || rule.matcher.could_match(&expiry.object))
         };
-        by_name_or_renamed(policy, name, cause)
+        let cause = |rule: &Rule| match would_expire_it(rule) {
+            true => out_of_force(rule, namespace, namespace_labels),
+            false => Some(CHANGED),
+        };
+        by_name_or_renamed(policy, &id.name, cause)
     };
     hold(spec, namespace, namespace_labels, policy).or_else(by_its_rule)
 }

@@ -88,8 +88,8 @@ impl Controller {
         if self.epoch.borrow().is_none() {
             return Ok(Progress::Unchanged(None));
         }
-        self.delete_as_due(anchor, &format!("{} has expired: {}", status.object, expiry.describe(status)))
-            .await?;
+        let why = format!("{} has expired: {}", status.object, expiry.describe(status));
+        self.delete_as_due(anchor, &why, status.noticed_at.as_ref().map(|at| at.0)).await?;
         Ok(Progress::Changed)
     }
 

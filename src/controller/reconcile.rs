@@ -191,12 +191,18 @@ impl Controller {
         if self.index().orphaning(&anchor.key).is_some() || self.epoch.borrow().is_none() {
             return Ok(Some(Duration::ZERO));
         }
-        self.delete_as_due(anchor, &events::departure(&anchor.status)).await.map(|()| None)
+        self.delete_as_due(anchor, &events::departure(&anchor.status), None).await.map(|()| None)
     }
 
-    /// The only delete that takes an Anchor's dependents along.
-    pub(super) async fn delete_as_due(&self, anchor: &CachedAnchor, why: &str) -> kube::Result<()> {
-        self.leave_tombstone(anchor).await?;
+    /// The only delete that takes an Anchor's dependents along. `expired_by` is when the notice was given
+    /// that has run, if the Anchor goes by its deadline.
+    pub(super) async fn delete_as_due(
+        &self,
+        anchor: &CachedAnchor,
+        why: &str,
+        expired_by: Option<Timestamp>,
+    ) -> kube::Result<()> {
+        self.leave_tombstone(anchor, expired_by).await?;
         self.delete(anchor).await?;
         self.metrics.anchor_deleted();
         events::deleted(&self.cluster.client, anchor, why).await;

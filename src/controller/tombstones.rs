@@ -19,16 +19,18 @@ use crate::{
 };
 
 impl Controller {
-    pub(super) async fn leave_tombstone(&self, anchor: &CachedAnchor) -> kube::Result<()> {
+    pub(super) async fn leave_tombstone(
+        &self,
+        anchor: &CachedAnchor,
+        expired_by: Option<Timestamp>,
+    ) -> kube::Result<()> {
         let key = Key::new(Role::Tombstone, anchor.key.namespace(), &anchor.uid);
         let resource = Role::Tombstone.api_resource(key.namespace().is_some());
-        let noticed_at = anchor.status.expiry.as_ref().and_then(|expiry| expiry.noticed_at.as_ref());
-        let expired_by = noticed_at.filter(|_| self.expiry_left(anchor) == Some(Duration::ZERO));
-        let left_at = anchor.status.since.as_ref().map(|since| since.0).max(expired_by.map(|at| at.0));
+        let left_at = anchor.status.since.as_ref().map(|since| since.0).max(expired_by);
         let left_at = left_at.map(|time| time.to_string()).unwrap_or_default();
         let mut tombstone = Anchor::new(key.name(), &resource, anchor.spec.clone());
         tombstone.annotations_mut().insert(names::LEFT_AT.into(), left_at.clone());
-        tombstone.annotations_mut().extend(expired_by.map(|at| (names::EXPIRED_BY.into(), at.0.to_string())));
+        tombstone.annotations_mut().extend(expired_by.map(|at| (names::EXPIRED_BY.into(), at.to_string())));
         tombstone.status = Some(AnchorStatus { held: None, ..anchor.status.clone() });
 
         let create = async || self.api(&key).create(&PostParams::default(), &tombstone).await.map(drop);

@@ -11,7 +11,7 @@ use crate::{
     kinds::{Kind, KindName},
     names,
     object::{Map, Object},
-    values::{Invalid, LabelKey, LabelValue, deserialize_from_str},
+    values::{Invalid, LabelKey, LabelValue, OwnerId, deserialize_from_str},
 };
 
 /// Every criterion that is given has to hold. Its JSON is part of a rule's digest, which Anchors
@@ -68,6 +68,12 @@ impl Match {
             && Glob::admit(&self.object_names, name.map(|name| &**name))
             && self.selector.matches(&meta.labels)
             && Glob::admit(&self.creators, subject.creator)
+    }
+
+    /// Whether an object of this kind and name could match.
+    pub fn could_match(&self, object: &OwnerId) -> bool {
+        (self.kinds.is_empty() || self.names(&object.to_kind()))
+            && Glob::admit(&self.object_names, Some(&object.name))
     }
 
     /// Whether an object has to have been given a certain name or label to match.

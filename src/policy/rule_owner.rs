@@ -65,10 +65,7 @@ impl RuleOwner {
 
     /// Whether it gives owners of this one's kind.
     pub fn could_give(&self, owner: &OwnerId) -> bool {
-        let kind = Kind {
-            plural: owner.resource.clone(),
-            ..Kind::guess(&owner.group, "v1", &owner.kind, owner.namespace.is_some())
-        };
+        let kind = owner.to_kind();
         match self {
             Self::Creator => kind.is("", "ServiceAccount"),
             Self::CreatorPod => kind.is("", "Pod"),

@@ -23,7 +23,8 @@ use crate::{
 /// In the chart's order.
 const MUTATING: [&str; 3] = ["creates.ownerstamp.io", "stamps.ownerstamp.io", "excluded.ownerstamp.io"];
 
-const POLICIES: [&str; 6] = [
+const POLICIES: [&str; 7] = [
+    "rules: [{name: r, match: {kinds: [cm, deploy], selector: {matchLabels: {team: t}}}, deleteAfter: 3h}]",
     "",
     "mode: audit",
     "rules: [{labels: {team: none}, historyLimit: 1}, {match: {controlled: true}, historyLimit: 3}]",

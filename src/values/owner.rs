@@ -129,6 +129,14 @@ impl OwnerId {
         format!("{}/{}/{}/{}", self.group, self.resource, self.namespace.as_deref().unwrap_or(""), self.name)
     }
 
+    /// Its kind, as far as this shows it.
+    pub fn to_kind(&self) -> Kind {
+        Kind {
+            plural: self.resource.clone(),
+            ..Kind::guess(&self.group, "v1", &self.kind, self.namespace.is_some())
+        }
+    }
+
     pub fn is_namespace(&self) -> bool {
         self.group.is_empty() && self.kind == "Namespace"
     }

@@ -8,7 +8,8 @@ use proptest::{
 
 use super::*;
 
-const POLICIES: [&str; 4] = [
+const POLICIES: [&str; 5] = [
+    "rules: [{name: r, match: {selector: {matchLabels: {team: t}}}, deleteAfter: 3h}]",
     "",
     "mode: audit",
     "rules: [{labels: {team: none}, historyLimit: 1}, {match: {controlled: true}, historyLimit: 3}]",
@@ -45,6 +46,8 @@ pub fn objects() -> impl Strategy<Value = Value> {
     let annotations = entries(
         &[
             (names::DELETE_WITH, &["svc/a", "svc/a, other/deploy/b", "none", "gadget/g", "clusterrole/a:b"]),
+            (names::DELETE_AFTER, &["1h", "2h", "never"]),
+            (names::DELETE_AT, &["2099-01-01", "2001-01-01", "never"]),
             (names::DELETE_DELAY, &["0s", "5m"]),
             (names::HISTORY_LIMIT, &["0", "10"]),
             (names::APPLY_NUMBER, &["1", "2"]),

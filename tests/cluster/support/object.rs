@@ -20,6 +20,10 @@ pub trait Object: Sized {
         self.with_annotation(DELETE_WITH, owners)
     }
 
+    fn delete_after(self, lifetime: &str) -> Self {
+        self.with_annotation(DELETE_AFTER, lifetime)
+    }
+
     fn delay(self, delay: &str) -> Self {
         self.with_annotation(DELETE_DELAY, delay)
     }
