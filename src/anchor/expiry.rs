@@ -175,7 +175,10 @@ impl Expiry {
     }
 
     fn deadline(&self, status: &ExpiryStatus) -> Timestamp {
-        let idle = |seconds: u32| later(status.renewed_at.0, SignedDuration::from_secs(seconds.into()));
+        // A later change within the same second would not show in managedFields.
+        let renewed = later(status.renewed_at.0, SignedDuration::from_nanos(999_999_999)).as_second();
+        let idle =
+            |seconds: u32| Timestamp::from_second(renewed + i64::from(seconds)).unwrap_or(Timestamp::MAX);
         let deadlines = self.after_seconds.map(idle).into_iter().chain(self.at.as_ref().map(|at| at.0));
         deadlines.min().unwrap_or(Timestamp::MAX)
     }

@@ -93,8 +93,6 @@ impl<'a> Context<'a> {
             None => Some(request.user.name.into()),
             Some(old) => storage::creator(old, kind, policy),
         };
-        // Whether a StatefulSet controls its claims depends on its retention policy, which no rule is about.
-        let is_a_sets_claim = kind.is_claim() && creator.as_deref().is_some_and(scope::is_control_plane);
         let side = |object: &'a Object, is_inherited| {
             let subject = Subject {
                 kind,
@@ -102,7 +100,6 @@ impl<'a> Context<'a> {
                 namespace_labels,
                 object,
                 creator: creator.as_deref(),
-                controlled: (!is_a_sets_claim).then(|| object.is_controlled()),
             };
             Side {
                 object,

@@ -11,7 +11,7 @@ use super::{
 use crate::{
     names,
     object::{Object, Place},
-    values::LabelValue,
+    values::{LabelKey, LabelValue},
 };
 
 const TIE_LABELS: [&str; 3] = [names::OWNER_KIND, names::OWNER_NAME, names::CAN_EXPIRE];
@@ -99,12 +99,17 @@ pub(super) fn stamp_admins(context: &Context, fresh: bool, edits: &mut Edits) ->
         None => (&context.sent, object),
     };
     let added = record.iter().flat_map(|record| &record.labels);
-    let ours: BTreeMap<_, _> = added.filter_map(|key| Some((key.as_str(), source.label(key)?))).collect();
+    let mut ours: BTreeMap<_, _> = added.filter_map(|key| Some((key.as_str(), source.label(key)?))).collect();
 
     if let Some(old) = context.old.as_ref().filter(|_| !fresh) {
         let before = admins(context, old);
         let drops_its_own = |key: &str| old.object.label(key).is_some() && !ours.contains_key(key);
         wanted.retain(|key, value| before.get(key) != Some(value) || drops_its_own(key));
+    }
+    for key in withdrawn_from_the_namespace(context) {
+        if ours.remove(key).is_some_and(|value| object.label(key) == Some(value)) {
+            edits.label(object, key.to_owned(), None);
+        }
     }
     let mut keys = Vec::new();
     for (key, value) in ours.iter().filter(|(key, _)| !wanted.contains_key(*key)).chain(&wanted) {
@@ -120,14 +125,21 @@ pub(super) fn stamp_admins(context: &Context, fresh: bool, edits: &mut Edits) ->
 /// Gives a controller's Pod or claim the admin's labels, and nothing to say so. One that no client wrote is ours.
 pub(super) fn stamp_for_costs(context: &Context, edits: &mut Edits) {
     let object = context.new.object;
-    for (key, value) in admins(context, &context.new) {
-        let is_ours = || {
-            context.old.is_some() && object.tracks_its_writers() && !object.has_a_writer(Place::Label, key)
-        };
-        if object.label(key).is_none() || is_ours() {
-            edits.label(object, key.to_owned(), Some(value));
+    let is_ours =
+        |key| context.old.is_some() && object.tracks_its_writers() && !object.has_a_writer(Place::Label, key);
+    let wanted = admins(context, &context.new).into_iter().map(|(key, value)| (key, Some(value)));
+    for (key, value) in wanted.chain(withdrawn_from_the_namespace(context).map(|key| (key, None))) {
+        if object.label(key).is_none() || is_ours(key) {
+            edits.label(object, key.to_owned(), value);
         }
     }
+}
+
+/// At an adoption, the keys that a rule copies from the namespace and that have no value any more.
+fn withdrawn_from_the_namespace<'a>(context: &Context<'a>) -> impl Iterator<Item = &'a str> {
+    let rules = context.rules(&context.new).filter(|_| context.old.is_some() && context.is_new_or_adopted());
+    let keys = rules.flat_map(|rule| &rule.labels_from_namespace).map(LabelKey::as_str);
+    keys.filter(|key| !admins(context, &context.new).contains_key(key))
 }
 
 /// For each key, the first matching rule that has a value: the namespace's, else its own.

@@ -112,6 +112,12 @@ fn extent(context: &Context) -> Extent {
     if let Some(restraint) = restraint(context) {
         return restraint;
     }
+    // A release takes a Namespace's labels off without opting it out, which would reach all that is in it.
+    let object = context.new.object;
+    if was_stamped && declarations::adopt(object) == Some(Ok(false)) && object.label(names::MANAGED).is_none()
+    {
+        return Extent::Nothing(Reason::Unstamped.skip("it is released"));
+    }
     if let Some(extent) = compared_by_its_writer(context, was_stamped) {
         return extent;
     }

@@ -42,8 +42,14 @@ pub struct Subject<'a> {
     pub namespace_labels: &'a Map<'a>,
     pub object: &'a Object<'a>,
     pub creator: Option<&'a str>,
-    /// `None` matches a rule of either sort.
-    pub controlled: Option<bool>,
+}
+
+impl Subject<'_> {
+    /// Whether a StatefulSet controls its claims depends on its retention policy, which no rule is about.
+    fn matches_either_way(&self) -> bool {
+        let mut controllers = self.object.references().iter().filter(|it| it.controller == Some(true));
+        self.kind.is_claim() && controllers.all(|controller| controller.kind == "StatefulSet")
+    }
 }
 
 fn not_empty<'de, D: Deserializer<'de>, T: Deserialize<'de>>(deserializer: D) -> Result<Vec<T>, D::Error> {
@@ -62,7 +68,7 @@ impl Match {
         // The prefix of a generated name is all that a create shows.
         let meta = &subject.object.meta;
         let name = [&meta.name, &meta.generate_name].into_iter().flatten().find(|name| !name.is_empty());
-        subject.controlled.is_none_or(|controlled| controlled == self.controlled)
+        (self.controlled == subject.object.is_controlled() || subject.matches_either_way())
             && (self.kinds.is_empty() || self.names(subject.kind))
             && self.matches_namespace(subject.namespace, subject.namespace_labels)
             && Glob::admit(&self.object_names, name.map(|name| &**name))

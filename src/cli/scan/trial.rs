@@ -144,7 +144,6 @@ impl<'a> Adoption<'a> {
             namespace_labels: &self.namespace_labels,
             object,
             creator: Some(self.rehearsal.user.name).filter(|name| !name.is_empty()),
-            controlled: Some(object.is_controlled()).filter(|_| !self.rehearsal.kind.is_claim()),
         };
         let mut matching = self.rehearsal.policy.rules.iter().filter(|rule| rule.matcher.matches(&subject));
         let rule =
