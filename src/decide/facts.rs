@@ -41,7 +41,7 @@ pub enum Need {
     MayDelete(OwnerId),
     LastDeploy(String),
     /// Asked for only once the reference is certain, since supplying it creates the Anchor.
-    Anchor(AnchorSpec),
+    Anchor(Box<AnchorSpec>),
     Fate(Box<OwnerReference>),
 }
 

@@ -93,6 +93,10 @@ pub(super) fn keep_owner(context: &Context, mode: StampMode, edits: &mut Edits) 
 pub(super) fn stamp_admins(context: &Context, fresh: bool, edits: &mut Edits) -> Vec<String> {
     let object = context.new.object;
     let mut wanted = admins(context, &context.new);
+    // Terraform would plan to remove them, and a setting that ignores our own keys does not cover these.
+    if object.is_written_by_terraform() {
+        wanted.clear();
+    }
     // The labels that we added before, as the old object or the copy has them.
     let (record, source) = match context.request.old() {
         Some(old) => (&context.stored, old),

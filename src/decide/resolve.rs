@@ -173,7 +173,7 @@ fn anchor(
         reference = sound.clone();
     } else if context.evaluation == Evaluation::Real {
         match context.facts.anchors.get(&reference.name) {
-            None => return Err(Need::Anchor(spec).into()),
+            None => return Err(Need::Anchor(Box::new(spec)).into()),
             Some(Err(cause)) => return retry(cause),
             Some(Ok(uid)) => reference.uid.clone_from(uid),
         }

@@ -9,7 +9,10 @@ use super::{
     request::service_account,
     scope, storage, undo,
 };
-use crate::{names, policy::Mode};
+use crate::{
+    names,
+    policy::{Mode, Rule},
+};
 
 /// How much of an object this request stamps.
 enum Extent {
@@ -151,12 +154,13 @@ fn compared_by_its_writer(context: &Context, was_stamped: bool) -> Option<Extent
     }
     // Strimzi marks its objects so, in place of `controller`.
     let is_an_operators = object.references().iter().any(|it| it.block_owner_deletion == Some(true));
-    let asks = || declared(context).next().is_some() || !context.new.matching.is_empty();
-    (is_an_operators && context.stored_annotation().is_none() && !asks() && !is_made_by_a_person(context))
-        .then(|| Extent::AsSent {
-            why: Reason::Controlled.skip("it belongs to the operator of its owner"),
-            gets_a_limit: false,
-        })
+    let has_a_limit = context.policy.history_field(kind).is_some();
+    let gives_something = |rule: &Rule| rule.has_labels() || (has_a_limit && rule.history_limit.is_some());
+    let asks = || declared(context).next().is_some() || context.rules(&context.new).any(gives_something);
+    (is_an_operators && !asks() && !is_made_by_a_person(context)).then(|| Extent::AsSent {
+        why: Reason::Controlled.skip("it belongs to the operator of its owner"),
+        gets_a_limit: false,
+    })
 }
 
 fn is_made_by_a_person(context: &Context) -> bool {

@@ -19,13 +19,12 @@ pub(super) fn refuse_too_wide(rule: &Rule, builtin: &Catalog) -> Result<(), Inva
             "rule {name} could delete every Namespace; choose some with match.names, such as [\"pr-*\"], or with a selector that asks for a label"
         )));
     }
-    let has_labels = !rule.labels.is_empty() || !rule.labels_from_namespace.is_empty();
     if rule.matcher.controlled && (deletes || rule.finished_job_ttl.is_some()) {
         return Err(Invalid::new(
             "a rule for controlled objects gives no owner, deadline or TTL; their controller deletes them",
         ));
     }
-    if rule.matcher.controlled && has_labels && !named().any(|kind| kind.takes_cost_labels()) {
+    if rule.matcher.controlled && rule.has_labels() && !named().any(|kind| kind.takes_cost_labels()) {
         return Err(Invalid::new(
             "of controlled objects, only Pods and PersistentVolumeClaims get labels; name one in match.kinds",
         ));
@@ -42,7 +41,6 @@ pub(super) fn in_vain(rule: &Rule, policy: &Policy, builtin: &Catalog) -> Option
         !named.is_empty() && named.len() >= matcher.kinds.len() && named.iter().all(|kind| test(kind))
     };
     let job = Kind::guess("batch", "v1", "Job", true);
-    let has_labels = !rule.labels.is_empty() || !rule.labels_from_namespace.is_empty();
     let causes = [
         (
             names_only(&|kind| !kind.namespaced)
@@ -69,7 +67,7 @@ pub(super) fn in_vain(rule: &Rule, policy: &Policy, builtin: &Catalog) -> Option
             "its historyLimit reaches nothing, since its kinds have no history field",
         ),
         (
-            has_labels
+            rule.has_labels()
                 && !matcher.controlled
                 && named.iter().any(|kind| kind.is("", "Pod"))
                 && !policy.labels_controllers_pods(),

@@ -65,6 +65,10 @@ impl Rule {
         inherited.chain(self.labels.iter().map(|(key, value)| (key.as_str(), value.as_str())))
     }
 
+    pub fn has_labels(&self) -> bool {
+        !self.labels.is_empty() || !self.labels_from_namespace.is_empty()
+    }
+
     pub fn expires_after(&self) -> Option<Delay> {
         self.delete_after?.0
     }
