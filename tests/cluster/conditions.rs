@@ -20,7 +20,7 @@ checks: {brokenOwnerReference: deny, historyAbove: {max: 4, action: deny}}
 rules:
   - {name: owners, match: {kinds: [Widget.example.com]}, deleteWith: creator}
   - {match: {kinds: [Job]}, require: {labels: {team: a}, action: warn}}
-  - match: {namespaces: ["cond*"], creators: ["adm?n", "a\"b\\c"], selector: {matchExpressions: [{key: tier, operator: NotIn, values: [db]}]}}
+  - match: {namespaces: ["cond*"], names: ["x?", "x??"], creators: ["adm?n", "a\"b\\c"], selector: {matchExpressions: [{key: tier, operator: NotIn, values: [db]}]}}
     require: {labels: {team: a}, deleteWith: true}"#;
 const UIDS: [&str; 2] = ["11111111-1111-1111-1111-111111111111", "22222222-2222-2222-2222-222222222222"];
 
@@ -34,16 +34,21 @@ fn some_of(rng: &mut Rng, choices: &[(&str, &[&str])]) -> Value {
 }
 
 fn metadata(rng: &mut Rng) -> Value {
-    let records =
-        [r#"{"v":1}"#, &format!(r#"{{"v":1,"basis":{{"with":"services/a"}},"uids":["{}"]}}"#, UIDS[0])];
-    let labels: [(_, &[_]); 5] = [
+    let records = [
+        r#"{"v":1}"#,
+        r#"{"v":1,"ttl":5}"#,
+        &format!(r#"{{"v":1,"basis":{{"with":"services/a"}},"uids":["{}"]}}"#, UIDS[0]),
+    ];
+    let labels: [(_, &[_]); 6] = [
+        ("ownerstamp.io/can-expire", &["true"]),
         (MANAGED, &["true", "False"]),
         (OWNER_KIND, &["Service"]),
         (OWNER_NAME, &["a"]),
         ("team", &["a", "b"]),
         ("tier", &["db", "web"]),
     ];
-    let annotations: [(_, &[_]); 6] = [
+    let annotations: [(_, &[_]); 7] = [
+        (DELETE_AFTER, &["1h", "never"]),
         (DELETE_WITH, &["svc/a", "svc/b"]),
         (STAMPED, &records),
         (CREATOR, &["admin", "other"]),

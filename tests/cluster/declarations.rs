@@ -105,7 +105,7 @@ fn a_declaration_that_can_have_no_effect_gets_a_warning_and_a_finding() {
     let configuration =
         configurations()[1].clone().named(&ns.namespace).delete_with(&format!("{}/svc/app", ns.namespace));
     let reply = ns.try_create(&configuration);
-    assert!(reply.warnings.concat().contains("delete-with has no effect"), "{reply:?}");
+    assert!(reply.warnings.concat().contains("has no effect: this kind is never stamped"), "{reply:?}");
     let found = ns.sandbox.ownerstamp(&["scan", "--only=unresolved-declaration", "-o=name"]).success();
     assert!(
         found.contains(&format!(

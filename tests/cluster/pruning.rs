@@ -94,7 +94,8 @@ fn prune_below_that_the_webhook_never_saw_raised_prunes_nothing() {
         ns.create(&config_map(name));
         numbered(&format!("cm/{name}")).quiet()
     });
-    let of_namespace = numbered(&format!("namespace/{}", ns.namespace)).warned(&[APPLY_NUMBER, "Namespace"]);
+    let of_namespace = numbered(&format!("namespace/{}", ns.namespace)).quiet();
+    numbered("pod/unseen").warned(&[APPLY_NUMBER, "Pod"]);
 
     let forced =
         ns.kubectl_with(&["replace", "--force"], &config_map("replaced").with_annotation(PRUNE_BELOW, "2"));
@@ -119,6 +120,8 @@ fn prune_below_that_the_webhook_never_saw_raised_prunes_nothing() {
         .unwrap();
     run(sandbox.command("bash").args(["-c", fix]), "").success();
     ns.assert_goes(&in_outage);
+    ns.annotate(&ns.namespace_object(), PRUNE_BELOW, "2");
+    ns.assert_goes(&of_namespace);
     ns.assert_stay(&[&replaced, &restored]);
 }
 

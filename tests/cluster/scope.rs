@@ -59,13 +59,7 @@ fn infrastructure_kinds_are_never_stamped_whatever_they_declare() {
     ns.create(&service("owner"));
     let owner = format!("{}/service/owner", ns.namespace);
     let node = object("v1", "Node", "n");
-    for manifest in [
-        lease("l"),
-        event("e", &ns.namespace),
-        node,
-        object("v1", "Namespace", "n"),
-        crd("example.org/v1", "Thing"),
-    ] {
+    for manifest in [lease("l"), event("e", &ns.namespace), node, crd("example.org/v1", "Thing")] {
         ns.dry_run().create(&manifest.delete_with(&owner).delay("0s")).assert_unstamped();
     }
     ns.anchor_of(&ns.create(&widget("w").delete_with("service/owner"))).assert_unstamped();
