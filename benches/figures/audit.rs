@@ -30,10 +30,19 @@ impl Audit {
 
     /// How many requests other than watches ownerstamp sent during `work`.
     pub fn calls_during(&self, work: impl FnOnce()) -> f64 {
+        self.count_during(&["watch"], work)
+    }
+
+    pub fn writes_during(&self, work: impl FnOnce()) -> f64 {
+        self.count_during(&["watch", "get", "list"], work)
+    }
+
+    fn count_during(&self, other_verbs: &[&str], work: impl FnOnce()) -> f64 {
+        let others = Vec::from_iter(other_verbs.iter().map(|verb| format!(r#""verb":"{verb}""#)));
         let calls = || {
             let log = fs::read_to_string(self.0.path().join("log")).unwrap();
             assert!(log.contains(r#""verb":"watch""#), "the audit log does not show ownerstamp");
-            log.lines().filter(|line| !line.contains(r#""verb":"watch""#)).count() as f64
+            log.lines().filter(|line| !others.iter().any(|verb| line.contains(verb))).count() as f64
         };
         let before = calls();
         work();

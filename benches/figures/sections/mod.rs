@@ -2,6 +2,7 @@
 
 mod anchors;
 mod cpu;
+mod expiry;
 mod explain;
 mod latency;
 mod outage;
@@ -15,6 +16,7 @@ pub const ALL: &[(&str, fn())] = &[
     ("owners", owners::run),
     ("wide", wide::run),
     ("anchors", anchors::run),
+    ("expiry", expiry::run),
     ("outage", outage::run),
     ("size", size::run),
     ("explain", explain::run),
