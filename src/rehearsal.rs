@@ -11,6 +11,7 @@ use crate::{
     settings::Settings,
 };
 
+#[derive(Clone, Copy)]
 pub struct Rehearsal<'a> {
     pub policy: &'a Policy,
     pub settings: &'a Settings,
@@ -20,6 +21,10 @@ pub struct Rehearsal<'a> {
 }
 
 impl Rehearsal<'_> {
+    /// Who creates the claims of `volumeClaimTemplates`.
+    pub const STATEFUL_SET_CONTROLLER: User<'static> =
+        User { name: "system:serviceaccount:kube-system:statefulset-controller", pod: None };
+
     /// The mutating hook's decision on a create, or with `old` on an update.
     pub fn mutate(&self, object: &Object, old: Option<&Object>, facts: &mut Facts) -> Decision {
         let request = self.request(object, old);

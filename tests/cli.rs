@@ -309,3 +309,12 @@ fn a_scan_only_reads_and_only_metadata_and_waits_out_a_busy_server() {
         2
     );
 }
+
+#[test]
+fn check_policy_prints_each_warning_once_and_passes() {
+    let policy = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&policy, "rules: [{name: a, match: {kinds: [Secret]}, finishedJobTtl: 1h}]").unwrap();
+    let output = command(BIN).arg("check-policy").arg(policy.path()).output().unwrap();
+    let warnings = String::from_utf8_lossy(&output.stderr).matches("reaches no Job").count();
+    assert_eq!((output.status.code(), warnings), (Some(0), 1), "{output:?}");
+}

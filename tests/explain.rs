@@ -360,3 +360,85 @@ fn a_rule_for_a_kind_that_is_nearly_a_built_in_one_gets_a_warning() {
     }
     assert_eq!(warnings("Deploymnet", "{apiVersion: a.io/v1, kind: Deploymnet, metadata: {name: a}}"), "");
 }
+
+#[test]
+fn a_job_is_taken_as_applied_and_what_it_would_get_otherwise_is_said() {
+    let job =
+        |metadata: &str| format!("apiVersion: batch/v1\nkind: Job\nmetadata: {{{metadata}}}\nspec: {{}}\n");
+    let rendered = |metadata| format!("---\n# Source: shop/templates/a.yaml\n{}", job(metadata));
+    let report = |manifest: &str| under("presets: [jobs]", &[], manifest);
+    let ttl = |manifest: &str| {
+        under("presets: [jobs]", &["-ojson"], manifest).items()[0]["spec"]["ttlSecondsAfterFinished"].as_u64()
+    };
+
+    report(&job("name: a"))
+        .says(0, &["[no-job-ttl]", "does not show whether it will be applied", "kubectl create: goes 24h"]);
+    report(&rendered("name: a, annotations: {helm.sh/hook: pre-install}"))
+        .says(0, &["when Helm runs it as a hook: goes 24h"]);
+    for never in [rendered("name: a"), job("name: a, annotations: {helm.sh/resource-policy: keep}")] {
+        let run = report(&never);
+        run.says(0, &["[no-job-ttl]"]);
+        assert!(!run.out.contains("goes 24h"), "{}", run.out);
+    }
+    assert_eq!([job("name: a"), job("generateName: a-")].map(|it| ttl(&it)), [None, Some(86_400)]);
+}
+
+#[test]
+fn a_namespace_expires_by_a_rule_or_by_the_word_of_one_who_may_delete_it() {
+    let policy = "rules: [{name: one, match: {kinds: [Namespace], selector: {matchLabels: {kubernetes.io/metadata.name: pr-1}}}, deleteAfter: 3d}]";
+    let namespace = |metadata: &str| {
+        under(policy, &[], &format!("{{apiVersion: v1, kind: Namespace, metadata: {{{metadata}}}}}"))
+    };
+    namespace("name: pr-1").says(0, &["nothing has been deployed in it for 72h, from rule one"]);
+    namespace("name: shop").says(0, &["1 unchanged"]);
+    let declaring =
+        |name| namespace(&format!("name: {name}, annotations: {{ownerstamp.io/delete-after: 1h}}"));
+    declaring("shop")
+        .says(0, &["[deadline-declared]", "only if whoever applies it may delete the Namespace"]);
+    declaring("default").says(0, &["is protected", "[ignored-declaration]"]);
+}
+
+#[test]
+fn a_deadline_from_a_rule_is_qualified_where_helm_would_install_the_object() {
+    let policy = "rules: [{name: old, match: {kinds: [ConfigMap]}, deleteAfter: 1h}]";
+    let rendered = format!("---\n# Source: shop/templates/a.yaml\n{}", config_map(""));
+    under(policy, &[], &rendered).says(0, &["helm install gives it no such deadline"]);
+}
+
+#[test]
+fn a_claim_template_is_explained_as_the_claim_that_the_controller_creates() {
+    let set = |annotations: &str| {
+        format!(
+            "apiVersion: apps/v1\nkind: StatefulSet\nmetadata: {{name: db}}\nspec:
+  selector: {{matchLabels: {{app: db}}}}
+  volumeClaimTemplates: [{{metadata: {{name: data, annotations: {{{annotations}}}}}}}]\n"
+        )
+    };
+    let tied = set("ownerstamp.io/delete-with: statefulset/db");
+    explain(&[], &tied).says(
+        0,
+        &[
+            "PersistentVolumeClaim default/data-db-0 (stdin:1, spec.volumeClaimTemplates[0])",
+            "goes with StatefulSet default/db",
+        ],
+    );
+    assert_eq!(stamped(&tied).len(), 1);
+    explain(&[], tied + "  persistentVolumeClaimRetentionPolicy: {whenDeleted: Delete}")
+        .says(0, &["its owner too"]);
+    explain(&[], set("ownerstamp.io/delete-after: soon")).says(0, &["is malformed", "0 denied"]);
+    explain(&[], set("ownerstamp.io/delete-with: other/deploy/web")).says(0, &["outside its namespace"]);
+    explain(&[], set("")).says(0, &["1 object:"]);
+    let policy =
+        "rules: [{name: a, match: {kinds: [pvc], selector: {matchLabels: {app: db}}}, labels: {team: red}}]";
+    under(policy, &[], &set("")).says(0, &["data-db-0", "team=red"]);
+}
+
+#[test]
+fn a_policys_warning_is_printed_once() {
+    let run = under(
+        "rules: [{name: a, match: {kinds: [Secret]}, finishedJobTtl: 1h}]",
+        &[],
+        &[WEB; 2].join("---\n"),
+    );
+    assert_eq!((run.code, run.err.matches("reaches no Job").count()), (0, 1), "{}", run.err);
+}

@@ -5,6 +5,7 @@ use std::{fs, path::PathBuf, process::ExitCode};
 use anyhow::Context;
 use clap::Args;
 
+use super::policy_file;
 use crate::server::policy_file::reload;
 
 #[derive(Args)]
@@ -19,7 +20,7 @@ impl CheckPolicy {
     pub fn run(self) -> anyhow::Result<ExitCode> {
         let name = self.policy.file_name().unwrap_or_default().to_string_lossy();
         let text = fs::read(&self.policy).with_context(|| self.policy.display().to_string())?;
-        reload(&name, &text).context("bad policy")?;
+        policy_file::warn(&reload(&name, &text).context("bad policy")?);
         Ok(ExitCode::SUCCESS)
     }
 }

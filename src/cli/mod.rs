@@ -4,6 +4,7 @@ mod adopt_release;
 mod check_policy;
 mod completions;
 mod connection;
+mod deadline;
 mod explain;
 mod naming;
 mod policy_file;

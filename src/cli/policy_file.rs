@@ -18,6 +18,10 @@ pub fn read(path: &Path) -> anyhow::Result<Policy> {
         terminal::tell(format_args!("warning: {name} is empty, so the default policy applies"));
     }
     let policy = Policy::parse(&name, &bytes)?;
-    policy.warnings.iter().for_each(|warning| terminal::tell(format_args!("warning: {warning}")));
+    warn(&policy);
     Ok(policy)
+}
+
+pub fn warn(policy: &Policy) {
+    policy.warnings.iter().for_each(|warning| terminal::tell(format_args!("warning: {warning}")));
 }

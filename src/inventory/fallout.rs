@@ -148,7 +148,8 @@ impl Fallout<'_> {
 
     fn anchor_keeper(&self, node: &Node, spec: &AnchorSpec, status: &AnchorStatus) -> Option<String> {
         if status.state == State::Waiting {
-            return Some("it is Waiting, and only a Bound Anchor goes".into());
+            let or_expires = if spec.expiry.is_some() { " before its deadline" } else { "" };
+            return Some(format!("it is Waiting, and only a Bound Anchor goes{or_expires}"));
         }
         let holder = spec.owners.iter().find_map(|owner| match self.graph.named(owner) {
             Some(index) if self.gone.contains(&index) => None,
@@ -158,15 +159,7 @@ impl Fallout<'_> {
             None => self.unseen(owner),
         });
         let unseen = status.unseen(spec).first().map(|owner| format!("{owner} has never been seen to exist"));
-        // With the policy unknown, the safe thing to show is that it goes.
-        let Installation { is_installed, policy, policy_gap, .. } = self.installation;
-        let namespace = node.namespace.as_deref();
-        let labels = namespace.and_then(|name| self.installation.labels_of(name)).unwrap_or_default();
-        let hold = match (is_installed, policy_gap) {
-            (false, _) => Some("ownerstamp is not installed"),
-            (true, None) => anchor::hold(spec, namespace, &labels, policy),
-            (true, Some(_)) => None,
-        };
+        let hold = self.installation.hold(anchor::hold, spec, node.namespace.as_deref());
         holder.or(unseen).or(hold.map(Into::into))
     }
 

@@ -2,8 +2,9 @@
 
 use std::{collections::HashMap, ops, sync::Arc};
 
-use super::{Failure, Gap, Node, Query, Survey};
+use super::{Detail, Failure, Gap, Node, Query, Survey, Tombstone};
 use crate::{
+    anchor::Role,
     kinds::{Catalog, Kind},
     object::{Object, OwnerReference},
     values::OwnerId,
@@ -92,6 +93,16 @@ impl Graph {
 
     pub fn anchors(&self) -> impl Iterator<Item = Index> {
         self.by_name.iter().copied().filter(|index| self[*index].anchor().is_some())
+    }
+
+    /// What is left of the Anchor that this reference names, if we deleted it.
+    pub fn tombstone(&self, dependent: &Node, reference: &OwnerReference) -> Option<&Tombstone> {
+        let resource = Role::Tombstone.api_resource(dependent.namespace.is_some());
+        let kind = self.catalog.get(&resource.group, &resource.kind)?;
+        match &self[self.named(&OwnerId::new(kind, dependent.namespace.as_deref(), &reference.uid))?].detail {
+            Detail::Tombstone(tombstone) => Some(tombstone),
+            _ => None,
+        }
     }
 
     /// Whether an object that existed all along would be in the graph.

@@ -6,6 +6,8 @@ use serde_json::Value;
 
 use super::{Failure, Gap, Query, Survey};
 use crate::{
+    anchor::AnchorSpec,
+    decide::our_references,
     kinds::Kind,
     names,
     object::{Map, Object},
@@ -30,6 +32,7 @@ pub struct Installation {
 struct Namespace {
     labels: Arc<Map<'static>>,
     is_terminating: bool,
+    is_tied: bool,
 }
 
 impl Installation {
@@ -54,6 +57,27 @@ impl Installation {
     pub fn labels_of(&self, namespace: &str) -> Option<Arc<Map<'static>>> {
         let Some(namespaces) = &self.namespaces else { return Some(Arc::default()) };
         namespaces.get(namespace).filter(|it| !it.is_terminating).map(|it| Arc::clone(&it.labels))
+    }
+
+    /// Whether the Namespace itself has a reference of ours, and so can take all that is in it along.
+    pub fn ties_namespace(&self, name: &str) -> bool {
+        self.namespaces.as_ref().and_then(|all| all.get(name)).is_some_and(|it| it.is_tied)
+    }
+
+    /// What holds an Anchor back here, by `hold` or `expiry_hold`. With the policy unknown, the safe thing to
+    /// show is that it goes.
+    pub fn hold(
+        &self,
+        hold: fn(&AnchorSpec, Option<&str>, &Map, &Policy) -> Option<&'static str>,
+        spec: &AnchorSpec,
+        namespace: Option<&str>,
+    ) -> Option<&'static str> {
+        let labels = namespace.and_then(|name| self.labels_of(name)).unwrap_or_default();
+        match (self.is_installed, &self.policy_gap) {
+            (false, _) => Some("ownerstamp is not installed"),
+            (true, None) => hold(spec, namespace, &labels, &self.policy),
+            (true, Some(_)) => None,
+        }
     }
 
     pub fn namespace_gap(&self) -> Option<Gap> {
@@ -125,7 +149,11 @@ async fn namespaces(survey: &Survey, only: Option<&str>) -> Result<HashMap<Strin
     let mut namespaces = HashMap::new();
     let mut keep = |object: &Object, _: &str| {
         let labels = object.meta.labels.iter().map(|(key, value)| (key.into(), value.into())).collect();
-        let namespace = Namespace { labels: Arc::new(labels), is_terminating: object.is_terminating() };
+        let namespace = Namespace {
+            labels: Arc::new(labels),
+            is_terminating: object.is_terminating(),
+            is_tied: our_references(object).next().is_some(),
+        };
         namespaces.insert(object.name().to_owned(), namespace);
     };
     match only {

@@ -15,7 +15,7 @@ pub use graph::{Graph, Index};
 pub use history::Workload;
 pub use installation::Installation;
 pub use lookup::Observation;
-pub use node::{Detail, Node};
+pub use node::{Detail, Node, Tombstone};
 pub use pages::Query;
 pub use remote::{Failure, Remote, Reply};
 pub use survey::{Gap, Survey};

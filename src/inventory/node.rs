@@ -2,10 +2,12 @@
 
 use std::sync::Arc;
 
+use jiff::Timestamp;
+
 use super::{Workload, history};
 use crate::{
     anchor::{AnchorSpec, AnchorStatus},
-    decide::our_references,
+    decide::{our_references, our_ttl},
     kinds::Kind,
     names,
     object::{Object, OwnerReference},
@@ -39,6 +41,9 @@ pub enum Detail {
     /// It does not exist, but Anchors or an Event name it.
     Absent,
     Anchor(Box<(AnchorSpec, AnchorStatus)>),
+    Tombstone(Box<Tombstone>),
+    /// A Job that has a `ttlSecondsAfterFinished` of ours.
+    OurTtl(u32),
     Workload(Box<Workload>),
     /// A ReplicaSet or a ControllerRevision.
     Revision {
@@ -50,14 +55,26 @@ pub enum Detail {
     },
 }
 
+#[derive(Clone)]
+pub struct Tombstone {
+    pub anchor: (AnchorSpec, AnchorStatus),
+    /// When its Anchor was deleted.
+    pub created: Timestamp,
+}
+
 impl Node {
     pub fn is_anchor(kind: &Kind) -> bool {
         kind.group == names::GROUP && kind.kind.ends_with("Anchor")
     }
 
+    /// Whether what makes objects go stands outside the metadata of this kind: Anchors, tombstones and Jobs.
+    pub fn has_terms(kind: &Kind) -> bool {
+        kind.group == names::GROUP || kind.is("batch", "Job")
+    }
+
     /// Whether the detail of this kind stands outside its metadata.
     pub fn needs_whole(kind: &Kind) -> bool {
-        Self::is_anchor(kind) || history::is_revision(kind) || kind.is_workload()
+        Self::has_terms(kind) || history::is_revision(kind) || kind.is_workload()
     }
 
     pub fn new(kind: &Arc<Kind>, object: &Object) -> Self {
@@ -65,6 +82,11 @@ impl Node {
         let anchor = || Some((object.get(&["spec"])?, object.get(&["status"]).unwrap_or_default()));
         let detail = if Self::is_anchor(kind) {
             anchor().map(Box::new).map(Detail::Anchor)
+        } else if kind.group == names::GROUP {
+            let tombstone = |(anchor, created)| Box::new(Tombstone { anchor, created });
+            anchor().zip(object.created()).map(tombstone).map(Detail::Tombstone)
+        } else if kind.is("batch", "Job") {
+            our_ttl(object).map(Detail::OurTtl)
         } else {
             history::detail(kind, object)
         };
@@ -98,9 +120,18 @@ impl Node {
         matches!(self.detail, Detail::Absent)
     }
 
+    pub fn our_ttl(&self) -> Option<u32> {
+        if let Detail::OurTtl(seconds) = self.detail { Some(seconds) } else { None }
+    }
+
+    /// Whether a reference or a TTL of ours can delete it.
+    pub fn can_go_by_us(&self) -> bool {
+        self.is_tied || self.our_ttl().is_some()
+    }
+
     /// Whether the policy has a say over it: it covers the kind, or the object declares an owner or has one.
     pub fn concerns(&self, policy: &Policy) -> bool {
-        policy.covers(&self.kind) || self.declares_an_owner || self.is_tied
+        policy.covers(&self.kind) || self.declares_an_owner || self.can_go_by_us()
     }
 
     pub fn id(&self) -> OwnerId {

@@ -129,6 +129,11 @@ fn check_metadata(metadata: &Value) -> Result<(), String> {
 }
 
 impl Place {
+    /// The place of what stands at this path in the object.
+    pub fn within(&self, path: &str) -> Self {
+        Self { item: format!("{}{path}", self.item), ..self.clone() }
+    }
+
     fn file(name: impl fmt::Display) -> Self {
         Self { file: name.to_string().into(), line: None, item: String::new() }
     }

@@ -23,6 +23,7 @@ mod declarations;
 mod demo;
 mod direct_owners;
 mod expiry;
+mod expiry_commands;
 mod explain;
 mod faults;
 mod harness;

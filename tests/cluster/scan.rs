@@ -4,12 +4,12 @@ use crate::support::*;
 
 /// `check kind/name` of each finding in the session's namespace.
 #[track_caller]
-fn found(ns: &Session, flags: &[&str]) -> Vec<String> {
+pub fn found(ns: &Session, flags: &[&str]) -> Vec<String> {
     summarize(&scan(ns, flags))
 }
 
 #[track_caller]
-fn scan(ns: &Session, flags: &[&str]) -> Value {
+pub fn scan(ns: &Session, flags: &[&str]) -> Value {
     ns.ownerstamp(&[&["scan", "-ojson"], flags].concat()).json()
 }
 
@@ -28,7 +28,7 @@ fn text(value: &Value) -> &str {
 
 /// Pastes each cure of this check into a shell.
 #[track_caller]
-fn cure(ns: &Session, report: &Value, check: &str) {
+pub fn cure(ns: &Session, report: &Value, check: &str) {
     let mut cures: Vec<_> =
         findings(report).iter().filter(|it| it["check"] == check).map(|it| text(&it["cure"])).collect();
     cures.dedup();

@@ -10,7 +10,10 @@ use futures::{StreamExt, TryStreamExt, stream};
 use serde_json::json;
 use tokio::time::{Instant, sleep};
 
-use super::{Job, Target, select::Selection};
+use super::{
+    Job, Target,
+    select::{Labels, Selection},
+};
 use crate::{
     anchor,
     cli::terminal::counted,
@@ -81,11 +84,13 @@ pub(super) async fn remove(
         let gone: HashSet<_> =
             gone.iter().flat_map(|index| graph.dependents(*index).iter().chain([index])).collect();
         let is_ours = |index: &Index| {
-            (graph[*index].is_tied || graph[*index].anchor().is_some()) && !gone.contains(index)
+            let node = &graph[*index];
+            node.our_ttl().is_some() || ((node.is_tied || node.anchor().is_some()) && !gone.contains(index))
         };
         let ours = (0..graph.nodes.len()).filter(is_ours).count();
-        let trouble =
-            || format!("{} of ours or with our references left; run it again", counted(ours, "object"));
+        let trouble = || {
+            format!("{} of ours or with our references or TTL left; run it again", counted(ours, "object"))
+        };
         removal.troubles.extend((ours > 0).then(trouble));
     }
     Ok(removal)
@@ -111,7 +116,7 @@ async fn held(job: &Job<'_>) -> Result<Vec<String>, Failure> {
 
 async fn read(job: &Job<'_>) -> Result<Graph, Failure> {
     let namespace = job.namespace.as_deref();
-    let query = |kind| Query { namespace, whole: Node::is_anchor(kind), ..Query::default() };
+    let query = |kind| Query { namespace, whole: Node::has_terms(kind), ..Query::default() };
     Graph::read(job.survey, job.survey.kinds(namespace).map(|kind| (kind, query(kind))), |_, _, _, _| {})
         .await
 }
@@ -156,7 +161,7 @@ async fn let_go(job: &Job<'_>, graph: &Graph, anchor: Index) -> Result<(), Failu
         return Err(Failure::Other("its dependents could not be listed; run it again".into()));
     }
     for dependent in graph.dependents(anchor) {
-        if job.change(&Target { node: graph[*dependent].clone(), relabels: false }).await?.stays_tied {
+        if job.change(&Target { node: graph[*dependent].clone(), labels: Labels::Stay }).await?.stays_tied {
             return Err(Failure::Other(format!("{} still references it", graph[*dependent].id())));
         }
     }

@@ -2,9 +2,9 @@
 
 use serde_json::{Value, json};
 
-use super::{Job, Target, Verb, difference::Difference};
+use super::{Job, Target, Verb, difference::Difference, select::Labels};
 use crate::{
-    decide::our_references,
+    decide::{JOB_TTL, our_references, our_ttl},
     inventory::{Failure, Reply},
     names,
     object::Object,
@@ -20,6 +20,7 @@ pub(super) struct Outcome {
     /// A webhook should have answered, and none did.
     pub is_unanswered: bool,
     pub is_gone: bool,
+    /// It still has a reference or a TTL of ours.
     pub stays_tied: bool,
 }
 
@@ -43,7 +44,7 @@ impl Job<'_> {
         }
     }
 
-    async fn try_change(&self, Target { node, relabels }: &Target) -> Result<Outcome, Failure> {
+    async fn try_change(&self, Target { node, labels }: &Target) -> Result<Outcome, Failure> {
         let (remote, address) = (&self.survey.remote, node.address());
         let json = remote.get(address.0, address.1, address.2).await?;
         let before = Object::parse(&json)?;
@@ -52,7 +53,7 @@ impl Job<'_> {
             let after = Object::parse(&reply.body)?;
             Ok::<_, Failure>(Outcome {
                 difference: Difference::between(&before, &after, field),
-                stays_tied: our_references(&after).next().is_some(),
+                stays_tied: our_references(&after).next().is_some() || our_ttl(&after).is_some(),
                 warnings: reply.warnings,
                 is_unanswered,
                 is_gone: false,
@@ -63,7 +64,7 @@ impl Job<'_> {
             |reply: &Reply| Object::parse(&reply.body).map(|it| it.annotation(names::ADOPT).is_none());
         let unmarked = json!({"metadata": {"annotations": {names::ADOPT: null}}});
 
-        let mut patch = self.patch(&before, *relabels);
+        let mut patch = self.patch(&before, *labels);
         let mut reply = remote.patch(address, &patch, true).await?;
         let is_answered = is_consumed(&reply)?;
         if !is_answered {
@@ -86,7 +87,7 @@ impl Job<'_> {
     }
 
     /// A release does by itself what the webhook would, so that it works after an uninstall too.
-    fn patch(&self, object: &Object, relabels: bool) -> Value {
+    fn patch(&self, object: &Object, labels: Labels) -> Value {
         let is_adopted = self.verb != Verb::Release;
         let mut metadata =
             json!({"uid": object.meta.uid, "annotations": {names::ADOPT: is_adopted.to_string()}});
@@ -96,8 +97,10 @@ impl Job<'_> {
             }
             Verb::Adopt { .. } => {}
             Verb::Release => {
-                if relabels {
+                if labels != Labels::Stay {
                     metadata["labels"] = names::LABELS.iter().map(|key| (*key, Value::Null)).collect();
+                }
+                if labels == Labels::Change || (labels == Labels::Go && object.opts_out()) {
                     metadata["labels"][names::MANAGED] = "false".into();
                 }
                 let ours: Vec<_> = our_references(object).collect();
@@ -106,6 +109,12 @@ impl Job<'_> {
                     metadata["ownerReferences"] = json!(others);
                     // The list is written whole, so it must not have changed since it was read.
                     metadata["resourceVersion"] = json!(object.meta.resource_version);
+                }
+                if our_ttl(object).is_some() {
+                    // Someone may set a TTL of their own meanwhile.
+                    metadata["resourceVersion"] = json!(object.meta.resource_version);
+                    let [spec, ttl] = JOB_TTL;
+                    return json!({"metadata": metadata, spec: {ttl: null}});
                 }
             }
         }

@@ -2,10 +2,12 @@
 
 use crate::{
     anchor,
-    decide::Record,
+    cli::deadline,
+    decide::{JOB_TTL, Record},
     names,
     object::{Object, OwnerReference},
     policy::HistoryField,
+    values::Delay,
 };
 
 #[derive(Default)]
@@ -23,8 +25,11 @@ impl Difference {
         let from = read(before).map_or("none".into(), |limit| limit.to_string());
         let mut words = Vec::from_iter(limit.map(|limit| format!("history limit {from} -> {limit}")));
 
-        words.extend(only_on(after, before).map(|owner| format!("goes with {owner}")));
-        words.extend(only_on(before, after).map(|owner| format!("no longer goes with {owner}")));
+        words.extend(only_on(after, before));
+        words.extend(only_on(before, after).map(|terms| format!("no longer {terms}")));
+        let ttls =
+            [before, after].map(|it| it.get(&JOB_TTL).map_or("none".into(), |ttl| Delay(ttl).to_string()));
+        words.extend((ttls[0] != ttls[1]).then(|| format!("TTL {}", ttls.join(" -> "))));
 
         let set = after.meta.labels.iter().filter(|(key, value)| before.label(key) != Some(value));
         let removed = before.meta.labels.iter().filter(|(key, _)| after.label(key).is_none());
@@ -49,13 +54,27 @@ impl Difference {
     }
 }
 
-/// The owners that one object has and the other lacks.
+/// The owners and the deadline that one object has and the other lacks.
 fn only_on<'a>(object: &'a Object, other: &'a Object) -> impl Iterator<Item = String> {
     let is_new = |reference: &&OwnerReference| other.references().iter().all(|it| it.uid != reference.uid);
-    object.references().iter().filter(is_new).map(|reference| {
-        match Record::of(object).and_then(|record| record.basis).filter(|_| anchor::is_reference(reference)) {
-            Some(basis) => format!("{} (Anchor {})", basis.with, reference.name),
-            None => format!("{} {}", reference.kind, reference.name),
-        }
-    })
+    object
+        .references()
+        .iter()
+        .filter(is_new)
+        .flat_map(|reference| {
+            match Record::of(object)
+                .and_then(|record| record.basis)
+                .filter(|_| anchor::is_reference(reference))
+            {
+                Some(basis) => {
+                    let owners = (!basis.with.is_empty())
+                        .then(|| format!("goes with {} (Anchor {})", basis.with, reference.name));
+                    let expiry =
+                        basis.expiry.map(|it| format!("expires {}", deadline::in_words(it.after, it.at)));
+                    [owners, expiry]
+                }
+                None => [Some(format!("goes with {} {}", reference.kind, reference.name)), None],
+            }
+        })
+        .flatten()
 }

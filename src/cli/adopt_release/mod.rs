@@ -22,6 +22,7 @@ use select::Target;
 const ADOPT_EXAMPLES: &str = "\
 Without --apply it changes nothing, and shows the result of a server-side dry run. No pod restarts. An operator
 may copy its custom resource's labels to pods, so custom resources are adopted only when their kind is named.
+So are Namespaces: whoever annotated one may not have been allowed to delete it.
 
 Exits with 1 if an object failed or no webhook answered, and with 2 on bad input.
 
@@ -35,8 +36,9 @@ Examples:
 
 const RELEASE_EXAMPLES: &str = "\
 Without --apply it changes nothing, and shows the result of a server-side dry run. It takes off our owner
-references, opts the objects out, and removes the Anchors that are left unused. No object is deleted and no pod
-restarts: custom resources keep their labels unless their kind is named.
+references and Job TTLs, opts the objects out, and removes the Anchors that are left unused. No object is deleted
+and no pod restarts: custom resources keep their labels unless their kind is named. A Namespace is opted out, with
+all that is in it, only when it is named itself.
 
 Exits with 1 if an object failed or something of ours is left, and with 2 on bad input.
 

@@ -8,7 +8,12 @@ use std::{
 
 use console::style;
 
-use super::{Job, Target, Verb, anchors::Removal, change::Outcome, select::Selection};
+use super::{
+    Job, Target, Verb,
+    anchors::Removal,
+    change::Outcome,
+    select::{Labels, Selection},
+};
 use crate::{
     cli::{
         table::Table,
@@ -45,6 +50,14 @@ impl Job<'_> {
             (Verb::Release, true) => "released",
             (Verb::Release, false) => "to release",
         }
+    }
+
+    /// What is released in a Namespace still goes with it.
+    fn namespace_notice(&self) -> Option<String> {
+        let name = self.namespace.as_deref().filter(|it| self.installation.ties_namespace(it))?;
+        (self.verb == Verb::Release).then(|| {
+            format!("The Namespace itself has an owner or a deadline, and goes with all that is in it; release namespace/{name} frees it.")
+        })
     }
 
     /// What audit mode keeps an adoption from doing.
@@ -116,9 +129,15 @@ impl<'a> Report<'a> {
                 None => words.insert(1, "deletes its history past that".into()),
             }
         }
+        let opts_out = self.job.verb == Verb::Release && target.labels == Labels::Change;
+        if opts_out && target.node.kind.is_namespace() && !words.is_empty() {
+            words.push("opts out all that is in it".into());
+        }
         match self.job.verb {
             Verb::Adopt { .. } if outcome.is_unanswered => (FAILED, NO_WEBHOOK.into()),
-            Verb::Release if outcome.stays_tied => (FAILED, "the webhook put our reference back".into()),
+            Verb::Release if outcome.stays_tied => {
+                (FAILED, "the webhook put our reference or TTL back".into())
+            }
             _ if outcome.is_gone => ("gone", String::new()),
             _ if words.is_empty() => ("unchanged", String::new()),
             _ => (self.job.done(), words.join("; ")),
@@ -164,6 +183,9 @@ impl<'a> Report<'a> {
         writeln!(out, "{}", sums.join(", "))?;
         if let Some(notice) = self.job.audit_notice() {
             writeln!(out, "{notice}")?;
+        }
+        if let Some(notice) = self.job.namespace_notice() {
+            writeln!(out, "{}", safe(&notice))?;
         }
         if !apply {
             writeln!(out, "This was a preview; --apply makes the changes.")?;

@@ -22,8 +22,17 @@ pub(super) struct Choice {
 
 pub(super) struct Target {
     pub node: Node,
-    /// Whether its labels may change.
-    pub relabels: bool,
+    pub labels: Labels,
+}
+
+/// What becomes of our labels on an object.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Labels {
+    Stay,
+    /// An adoption stamps them, and a release replaces them with the opt-out.
+    Change,
+    /// They come off with no opt-out in their place, which on a Namespace would reach all that is in it.
+    Go,
 }
 
 #[derive(Default)]
@@ -71,7 +80,7 @@ impl Choice {
             let node = Node::new(kind, object);
             let is_named = !self.objects.is_empty();
             match job.plan(&node, object, is_named, is_kind_named) {
-                Ok(relabels) => selection.targets.push(Target { node, relabels }),
+                Ok(labels) => selection.targets.push(Target { node, labels }),
                 Err(Pass::Told(why)) => *selection.passed.entry(why).or_default() += 1,
                 Err(Pass::Quiet(why)) if is_named => *selection.passed.entry(why.into()).or_default() += 1,
                 Err(Pass::Quiet(_)) => {}
@@ -90,7 +99,13 @@ impl Choice {
         let is_concerned =
             |kind: &&Arc<Kind>| job.verb == Verb::Release || job.installation.policy.intercepts(kind);
         let unnamed = survey.kinds(namespace).filter(|kind| !is_kind_named && is_concerned(kind));
-        let lists: Vec<_> = self.kinds.iter().chain(unnamed).map(|kind| (kind, query)).collect();
+        let whole = |kind: &Kind| kind.is("batch", "Job");
+        let lists: Vec<_> = self
+            .kinds
+            .iter()
+            .chain(unnamed)
+            .map(|kind| (kind, Query { whole: whole(kind), ..query }))
+            .collect();
         if let Some((kind, _)) = lists.first().filter(|_| query.labels.is_some())
             && let Err(failure) = survey.remote.list(kind, query, |_, _| {}).await
             && failure.code() == Some(400)
@@ -99,9 +114,10 @@ impl Choice {
         }
         gaps.extend(survey.list(lists, consider).await?);
 
-        // Unnamed custom resources were listed only to say that they are passed over.
-        let is_only_counted =
-            |gap: &Gap| survey.kinds(None).any(|it| it.custom && it.resource_name() == gap.what);
+        // Unnamed custom resources and Namespaces were listed only to say that they are passed over.
+        let is_only_counted = |gap: &Gap| {
+            survey.kinds(None).any(|it| (it.custom || it.is_namespace()) && it.resource_name() == gap.what)
+        };
         gaps.retain(|gap| is_kind_named || job.verb == Verb::Release || !is_only_counted(gap));
         selection.gaps = gaps;
         selection.targets.sort_by(|a, b| a.node.order().cmp(&b.node.order()));
@@ -121,20 +137,28 @@ enum Pass {
 }
 
 impl Job<'_> {
-    /// Whether the object's labels may change, or why it is left alone.
-    fn plan(&self, node: &Node, object: &Object, is_named: bool, is_kind_named: bool) -> Result<bool, Pass> {
+    /// What becomes of the object's labels, or why it is left alone.
+    fn plan(
+        &self,
+        node: &Node,
+        object: &Object,
+        is_named: bool,
+        is_kind_named: bool,
+    ) -> Result<Labels, Pass> {
         let may_relabel = !node.kind.custom || is_kind_named;
         let Verb::Adopt { include_opted_out } = self.verb else {
             // A label alone may be one that an operator copied.
             let is_stamped = object.label(names::MANAGED) == Some("true")
                 && Record::stored(object, &node.kind, &self.installation.policy).is_some();
             let relabels = may_relabel && !object.is_controlled() && (is_stamped || is_named);
-            return match (relabels && self.exemption(node).is_none(), node.is_tied) {
+            return match (relabels && self.exemption(node).is_none(), node.can_go_by_us()) {
                 (false, false) if is_stamped && !may_relabel && !object.is_controlled() => {
                     Err(custom(node, "keep their labels"))
                 }
                 (false, false) => Err(Pass::Quiet("nothing of ours is on it")),
-                (relabels, _) => Ok(relabels),
+                (false, true) => Ok(Labels::Stay),
+                (true, _) if node.kind.is_namespace() && !is_named => Ok(Labels::Go),
+                (true, _) => Ok(Labels::Change),
             };
         };
 
@@ -142,19 +166,26 @@ impl Job<'_> {
             return Err(Pass::Quiet(why));
         }
         let policy = &self.installation.policy;
-        if object.is_controlled() && !policy.rules.iter().any(|rule| rule.matcher.controlled) {
+        // Any rule for claims reaches a StatefulSet's, whether or not it controls them.
+        let is_for_controlled =
+            node.kind.is_claim() || policy.rules.iter().any(|rule| rule.matcher.controlled);
+        if object.is_controlled() && !is_for_controlled {
             return Err(Pass::Quiet("it belongs to its controller"));
         }
         if !node.concerns(policy) && !is_named {
-            return Err(Pass::Quiet("it declares no owner, and no rule names its kind"));
+            return Err(Pass::Quiet("it declares no owner or deadline, and no rule names its kind"));
         }
         let namespace_labels = node.namespace.as_deref().and_then(|name| self.installation.labels_of(name));
         if namespace_labels.is_some_and(|labels| opts_out(&labels)) {
             Err(Pass::Told("the namespace has opted out".into()))
         } else if object.opts_out() && !include_opted_out {
             Err(Pass::Told("opted out or released; --include-opted-out adopts them".into()))
+        } else if node.kind.is_namespace() && !is_kind_named {
+            Err(Pass::Told(
+                "Namespaces are not adopted unless named, as one goes with all that is in it: --kind namespaces".into(),
+            ))
         } else if may_relabel {
-            Ok(true)
+            Ok(Labels::Change)
         } else {
             Err(custom(node, "are not adopted"))
         }
@@ -167,6 +198,8 @@ impl Job<'_> {
             Some("it is being deleted")
         } else if node.namespace.as_deref().is_some_and(|name| installation.settings.excludes(name)) {
             Some("nothing in its namespace is stamped")
+        } else if node.kind.is_namespace() && installation.settings.protects(&node.name) {
+            Some("it is a protected Namespace")
         } else if node.kind.is_never_stamped()
             || (installation.policy_gap.is_none() && !installation.policy.intercepts(&node.kind))
         {

@@ -1,5 +1,6 @@
 //! `ownerstamp explain`.
 
+mod claims;
 mod learn;
 mod outcome;
 mod print;
@@ -21,7 +22,8 @@ use outcome::Explainer;
 
 const EXAMPLES: &str = "\
 Each object is taken as `kubectl apply` would create it, and every owner as existing. Custom kinds are learned
-from the CRDs and objects in the input, and namespaces' labels from the Namespaces in it.
+from the CRDs and objects in the input, and namespaces' labels from the Namespaces in it. A StatefulSet is
+followed by the claims of its first pod, if they get anything.
 
 Exits with 1 if an object would be denied, and with 2 on bad input.
 
@@ -102,6 +104,7 @@ impl Explain {
         }
         let outcomes = manifests::map_deep(&manifests, |manifest| explainer.explain(manifest));
         let outcomes = outcomes.into_iter().collect::<Result<Vec<_>, _>>()?;
+        let outcomes = Vec::from_iter(outcomes.into_iter().flatten());
         print::outcomes(&mut terminal::stdout(), &outcomes, self.output)?;
         Ok(ExitCode::from(u8::from(outcomes.iter().any(|outcome| outcome.decision.is_denied()))))
     }

@@ -5,12 +5,13 @@ use std::sync::Arc;
 use anyhow::{Context, bail};
 use serde_json::{Value, json};
 
-use super::{Format, learn::Learned};
+use super::{Format, claims, learn::Learned};
 use crate::{
     admission,
-    decide::{Decision, Facts, Record, User},
+    decide::{Decision, Facts, Level, Reason, Record, User},
     kinds::{Kind, split_api_version},
     manifests::{BadManifest, Manifest},
+    names,
     object::Object,
     policy::Policy,
     rehearsal::Rehearsal,
@@ -33,16 +34,34 @@ pub(super) struct Outcome {
     pub decision: Decision,
     /// The stamped object in the chosen format, unless it is denied.
     pub stamped: Option<String>,
-    /// Helm would mark it as tracked, which its rendered manifest does not show.
-    pub is_for_helm: bool,
+    /// Where the cluster may do otherwise, for a cause that no manifest shows.
+    pub caveats: Vec<String>,
 }
 
+const UNDER_HELM: &str = "as no rule ties what Helm tracks; helm template | kubectl apply does";
+
 impl Explainer<'_> {
-    pub fn explain(&self, manifest: &Manifest) -> Result<Outcome, BadManifest> {
-        self.try_explain(manifest).map_err(|cause| manifest.place.bad(cause))
+    /// The object's outcome, and those of the claims that it leads to.
+    pub fn explain(&self, manifest: &Manifest) -> Result<Vec<Outcome>, BadManifest> {
+        let explain = |it: &Manifest, user| self.try_explain(it, user).map_err(|cause| it.place.bad(cause));
+        let mut outcomes = vec![explain(manifest, self.user)?];
+        for claim in claims::of(manifest) {
+            let mut outcome =
+                Outcome { stamped: None, ..explain(&claim, Rehearsal::STATEFUL_SET_CONTROLLER)? };
+            if outcome.decision.tie.is_some() && claims::are_owned_by(manifest) {
+                outcome.caveats.push(
+                    "whenDeleted: Delete makes the StatefulSet its owner too, so it stays while that exists"
+                        .into(),
+                );
+            }
+            let is_of_interest =
+                outcome.decision.outcome() != "unchanged" || claim.json.contains(names::PREFIX);
+            outcomes.extend(is_of_interest.then_some(outcome));
+        }
+        Ok(outcomes)
     }
 
-    fn try_explain(&self, manifest: &Manifest) -> anyhow::Result<Outcome> {
+    fn try_explain(&self, manifest: &Manifest, user: User) -> anyhow::Result<Outcome> {
         let group = split_api_version(&manifest.api_version).0;
         let kind = self.learned.catalog.get(group, &manifest.kind).context("its kind is unknown")?;
         self.learned.check_spelling(kind)?;
@@ -55,15 +74,16 @@ impl Explainer<'_> {
         let namespace = self.namespace_of(kind, &written)?;
         self.check_limit(kind, &written)?;
 
-        let applied = self.as_applied(kind, &written, manifest);
+        let applied = self.as_sent(kind, &written, manifest)?;
         let sent = applied.as_deref().map(Object::parse).transpose()?;
         let mut facts = Facts::new(Arc::clone(&self.learned.catalog));
         facts.namespace = namespace.map(|name| Ok(Arc::new(self.learned.namespace_labels(name))));
-        let rehearsal =
-            Rehearsal { policy: &self.policy, settings: &self.settings, kind, namespace, user: self.user };
+        let rehearsal = Rehearsal { policy: &self.policy, settings: &self.settings, kind, namespace, user };
         let mut decision = rehearsal.mutate(sent.as_ref().unwrap_or(&written), None, &mut facts);
         let denials = rehearsal.validate(|| manifest.to_value(), &written, &decision, &mut facts)?;
         decision.notes.extend(denials);
+        let mut caveats = caveats(kind, &written, manifest, &decision);
+        caveats.extend(if_created(&rehearsal, &written, manifest, &decision, &mut facts)?);
 
         let stamped = match self.format.filter(|_| !decision.is_denied()) {
             Some(format) => {
@@ -79,9 +99,7 @@ impl Explainer<'_> {
         };
         let name = written.meta.name.as_ref().or(written.meta.generate_name.as_ref());
         let id = OwnerId::new(kind, namespace, name.map_or("", |name| name));
-        // Helm does not mark its hooks.
-        let is_for_helm = manifest.is_from_helm && written.annotation("helm.sh/hook").is_none();
-        Ok(Outcome { title: format!("{id} ({})", manifest.place), decision, stamped, is_for_helm })
+        Ok(Outcome { title: format!("{id} ({})", manifest.place), decision, stamped, caveats })
     }
 
     fn namespace_of<'a>(&'a self, kind: &Kind, object: &'a Object) -> anyhow::Result<Option<&'a str>> {
@@ -103,6 +121,21 @@ impl Explainer<'_> {
         }
     }
 
+    /// The object as the webhook gets it from an apply, where that differs from the manifest and matters.
+    fn as_sent(&self, kind: &Kind, object: &Object, manifest: &Manifest) -> anyhow::Result<Option<String>> {
+        // What has no name cannot be applied.
+        Ok(if kind.is("batch", "Job") && !object.name().is_empty() {
+            Some(written_by(manifest, json!({"operation": "Apply"}))?.to_string())
+        } else if kind.is_namespace() {
+            let labels = object.meta.labels.iter().chain([(names::NAMESPACE_NAME, object.name())]);
+            let mut sent = written_by(manifest, json!({}))?;
+            sent["metadata"]["labels"] = labels.collect();
+            Some(sent.to_string())
+        } else {
+            self.as_applied(kind, object, manifest)
+        })
+    }
+
     /// An apply shows that the manifest set a limit. That matters only where it equals the default.
     fn as_applied(&self, kind: &Kind, object: &Object, manifest: &Manifest) -> Option<String> {
         let field = self.policy.history_field(kind)?;
@@ -111,10 +144,56 @@ impl Explainer<'_> {
             return None;
         }
         let fields = field.path().iter().rfold(json!({}), |inner, key| json!({format!("f:{key}"): inner}));
-        let mut applied = manifest.to_value().ok()?;
-        applied["metadata"]["managedFields"] = json!([{"operation": "Apply", "fieldsV1": fields}]);
-        Some(applied.to_string())
+        written_by(manifest, json!({"operation": "Apply", "fieldsV1": fields})).ok().map(|it| it.to_string())
     }
+}
+
+/// The manifest with this one entry in `managedFields`.
+fn written_by(manifest: &Manifest, entry: Value) -> serde_json::Result<Value> {
+    let mut sent = manifest.to_value()?;
+    sent["metadata"]["managedFields"] = json!([entry]);
+    Ok(sent)
+}
+
+fn is_a_helm_hook(object: &Object) -> bool {
+    object.annotation("helm.sh/hook").is_some()
+}
+
+fn caveats(kind: &Kind, object: &Object, manifest: &Manifest, decision: &Decision) -> Vec<String> {
+    let has = |reason| decision.notes.iter().any(|note| note.reason == reason && note.level > Level::Skip);
+    // Helm marks all but its hooks as tracked, which the rendered manifest does not show.
+    let is_tracked = manifest.is_from_helm && !is_a_helm_hook(object);
+    let from_rules = [(Reason::OwnerFromRule, "owner"), (Reason::DeadlineFromRule, "deadline")].into_iter();
+    let under_helm = from_rules.filter(|(reason, _)| is_tracked && has(*reason));
+    let needs_the_right =
+        kind.is_namespace() && (has(Reason::OwnerDeclared) || has(Reason::DeadlineDeclared));
+    under_helm
+        .map(|(_, part)| format!("helm install gives it no such {part}, {UNDER_HELM}"))
+        .chain(
+            needs_the_right.then(|| "it is tied only if whoever applies it may delete the Namespace".into()),
+        )
+        .collect()
+}
+
+/// The TTL that a Job is denied only for being applied.
+fn if_created(
+    rehearsal: &Rehearsal,
+    object: &Object,
+    manifest: &Manifest,
+    applied: &Decision,
+    facts: &mut Facts,
+) -> anyhow::Result<Option<String>> {
+    let (manager, how) = match is_a_helm_hook(object) {
+        _ if !rehearsal.kind.is("batch", "Job") => return Ok(None),
+        true => ("helm", "when Helm runs it as a hook"),
+        false if manifest.is_from_helm => return Ok(None),
+        false => ("kubectl-create", "if it is created, as by kubectl create"),
+    };
+    let json = written_by(manifest, json!({"manager": manager}))?.to_string();
+    let created = rehearsal.mutate(&Object::parse(&json)?, None, facts);
+    let ttl =
+        created.notes.iter().find(|note| note.reason == Reason::JobTtl && !applied.notes.contains(note));
+    Ok(ttl.map(|ttl| format!("a manifest does not show whether it will be applied; {how}: {ttl}")))
 }
 
 /// The garbage collector deletes an object at once whose owner's UID does not exist.

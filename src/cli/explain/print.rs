@@ -8,14 +8,12 @@ use serde_json::Value;
 use super::{Format, outcome::Outcome};
 use crate::{
     cli::terminal::{counted, safe, tell},
-    decide::{Level, Note, Reason},
+    decide::{Level, Note},
     names,
 };
 
 const LIST_START: &str = "{\n  \"apiVersion\": \"v1\",\n  \"kind\": \"List\",\n  \"items\": [";
 const ITEM_INDENT: &str = "\n    ";
-const UNDER_HELM: &str = "helm install gives it no such owner, as no rule ties what Helm tracks; \
-                          helm template | kubectl apply does";
 
 impl Format {
     pub(super) fn write(self, object: &Value) -> anyhow::Result<String> {
@@ -39,7 +37,7 @@ pub(super) fn outcomes(out: &mut impl Write, outcomes: &[Outcome], format: Optio
 }
 
 fn report(out: &mut impl Write, outcomes: &[Outcome]) -> io::Result<()> {
-    for Outcome { title, decision, is_for_helm, .. } in outcomes {
+    for Outcome { title, decision, caveats, .. } in outcomes {
         writeln!(out, "{}", style(safe(title)).bold())?;
         let shown = |note: &&Note| !decision.is_denied() || note.level >= Level::Warn;
         for note in decision.notes.iter().filter(shown) {
@@ -50,9 +48,9 @@ fn report(out: &mut impl Write, outcomes: &[Outcome]) -> io::Result<()> {
                 Level::Skip => style("left   ").dim(),
             };
             writeln!(out, "  {word}  {}", safe(&note.to_string()))?;
-            if *is_for_helm && note.reason == Reason::OwnerFromRule {
-                writeln!(out, "  {}  {UNDER_HELM}", style("but    ").yellow())?;
-            }
+        }
+        for caveat in caveats.iter().filter(|_| !decision.is_denied()) {
+            writeln!(out, "  {}  {}", style("but    ").yellow(), safe(caveat))?;
         }
         for (key, value) in decision.edits.labels.iter().filter(|_| !decision.is_denied()) {
             let change = value.as_ref().map_or(format!("{key}-"), |value| format!("{key}={value}"));
@@ -69,10 +67,8 @@ fn report(out: &mut impl Write, outcomes: &[Outcome]) -> io::Result<()> {
 }
 
 fn objects(out: &mut impl Write, outcomes: &[Outcome], format: Format) -> io::Result<()> {
-    for Outcome { title, decision, is_for_helm, .. } in outcomes {
-        if *is_for_helm && decision.notes.iter().any(|note| note.reason == Reason::OwnerFromRule) {
-            tell(format_args!("{title}: a rule gives it an owner, but {UNDER_HELM}"));
-        }
+    for Outcome { title, decision, caveats, .. } in outcomes {
+        caveats.iter().for_each(|caveat| tell(format_args!("{title}: note: {caveat}")));
         for (level, word) in [(Level::Deny, "denied"), (Level::Warn, "warning")] {
             decision.at(level).for_each(|note| tell(format_args!("{title}: {word}: {note}")));
         }

@@ -2,11 +2,12 @@
 
 use std::collections::HashSet;
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 
 use super::{Check, Finding, Scene};
 use crate::{
     anchor::{AnchorSpec, AnchorStatus, State},
+    cli::deadline,
     inventory::{Failure, Graph, Index, Node, Query},
     names,
     object::Object,
@@ -15,6 +16,7 @@ use crate::{
 
 /// A longer command would not be read. The next scan names the rest.
 const MOST_NAMED: usize = 20;
+const TIME_TO_REMOVE: SignedDuration = SignedDuration::from_mins(2);
 
 /// Each Anchor, and when it was created.
 #[derive(Default)]
@@ -36,13 +38,22 @@ pub(super) async fn find(scene: &Scene<'_>, graph: &Graph, notes: Notes) -> Resu
         let Some((spec, status)) = node.anchor() else { continue };
         let since = status.since.as_ref().map_or(created, |since| since.0);
         if dependents.is_empty() {
-            unused.extend(is_old(created).then_some(index));
+            let deadline = status.expiry.as_deref();
+            // The server removes an Anchor that its object has given up, unless it is down.
+            let is_being_removed = (deadline.and_then(|it| it.unused_since.as_ref()))
+                .is_some_and(|since| Timestamp::now().duration_since(since.0) < TIME_TO_REMOVE);
+            unused.extend((is_old(created) && !is_being_removed).then_some(index));
         } else if let Some(finding) = held(scene, graph, index, spec, status, is_old(since)) {
             findings.push(finding);
-        } else if status.state == State::Waiting && is_old(since) {
+        } else if status.state == State::Waiting && is_old(since) && !spec.owners.is_empty() {
+            let expires = spec
+                .expiry
+                .as_deref()
+                .map(|expiry| format!(", which otherwise expires {}", deadline::of_anchor(expiry)));
             let reason = format!(
-                "it has waited for {} since {since:.0}; create that, correct the owner's name, or release what depends on it",
-                OwnerId::list(&spec.owners)
+                "it has waited for {} since {since:.0}; create that, correct the owner's name, or release what depends on it{}",
+                OwnerId::list(&spec.owners),
+                expires.unwrap_or_default()
             );
             let words = with_dependents(&["release", "--apply"], graph, index);
             let cure = scene.shell.ownerstamp(&words, node.namespace.as_deref());
@@ -59,7 +70,11 @@ pub(super) async fn find(scene: &Scene<'_>, graph: &Graph, notes: Notes) -> Resu
             let cure = scene
                 .shell
                 .kubectl(&["delete", "--cascade=orphan", &node.short()], node.namespace.as_deref());
-            findings.push(Check::UnusedAnchor.finds(index, "no object references it", cure));
+            let reason = match node.anchor().is_some_and(|(spec, _)| spec.expiry.is_some()) {
+                true => "no object references it, so its deadline deletes nothing",
+                false => "no object references it",
+            };
+            findings.push(Check::UnusedAnchor.finds(index, reason, cure));
         }
     }
     Ok(findings)
@@ -83,7 +98,10 @@ fn held(
         let below = owner.unconfirmed_prune_below.filter(|below| !status.is_kept_by(spec, Some(*below)))?;
         Some((owner, below)).filter(|_| status.state == State::Bound)
     });
-    let (reason, cure) = match (&status.held, &status.unseen(spec)[..], unconfirmed) {
+    let holds_the_deadline =
+        status.held.is_some() && status.held == status.expiry.as_ref().and_then(|it| it.held.clone());
+    let unseen = if holds_the_deadline { Vec::new() } else { status.unseen(spec) };
+    let (reason, cure) = match (&status.held, &unseen[..], unconfirmed) {
         (held, [owner, ..], _) if held.is_some() || (is_old && status.state == State::Bound) => (
             format!(
                 "{owner} has never been seen to exist; create it, or take it out of {}",
@@ -92,11 +110,12 @@ fn held(
             shell.kubectl(&with_dependents(&["edit"], graph, index), namespace),
         ),
         (Some(why), ..) => {
-            let cure = match spec.rule {
+            let cure = match spec.rule.as_ref().or_else(|| spec.expiry.as_ref()?.rule.as_ref()) {
                 Some(_) => shell.ownerstamp(&with_dependents(&["adopt", "--apply"], graph, index), namespace),
                 None => shell.kubectl(&["describe", &graph[index].short()], namespace),
             };
-            (format!("its dependents stay while {why}"), cure)
+            let what = if holds_the_deadline { "its object does not expire" } else { "its dependents stay" };
+            (format!("{what} while {why}"), cure)
         }
         (None, _, Some((owner, below))) => {
             let annotate = |change: String| {

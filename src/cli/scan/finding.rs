@@ -23,6 +23,7 @@ pub(super) enum Check {
     Held,
     UnresolvedDeclaration,
     Unstamped,
+    StaleLabel,
     WaitingAnchor,
     UnusedAnchor,
 }
@@ -51,6 +52,7 @@ impl Check {
             Self::Held => ("held", "Objects whose deletion is held back"),
             Self::UnresolvedDeclaration => ("unresolved-declaration", "Declarations without a reference"),
             Self::Unstamped => ("unstamped", "Objects without stamps"),
+            Self::StaleLabel => ("stale-label", "Labels of the admin's that are out of date"),
             Self::WaitingAnchor => ("waiting-anchor", "Anchors that have long been Waiting"),
             Self::UnusedAnchor => ("unused-anchor", "Anchors that nothing points to"),
         }
@@ -77,6 +79,7 @@ impl ValueEnum for Check {
             Self::Held,
             Self::UnresolvedDeclaration,
             Self::Unstamped,
+            Self::StaleLabel,
             Self::WaitingAnchor,
             Self::UnusedAnchor,
         ]

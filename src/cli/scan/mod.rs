@@ -2,6 +2,7 @@
 
 mod anchors;
 mod finding;
+mod labels;
 mod leftovers;
 mod references;
 mod report;
@@ -195,11 +196,7 @@ impl<'a> Scene<'a> {
                 Some(RuleOwner::Named { .. } | RuleOwner::RefFrom(_) | RuleOwner::ScaleTarget)
             ) && (rule.matcher.names(kind) || (rule.matcher.kinds.is_empty() && policy.covers(kind)))
         });
-        Node::needs_whole(kind)
-            || is_route(kind)
-            || kind.is("batch", "Job")
-            || policy.history_field(kind).is_some()
-            || reads_a_name
+        Node::needs_whole(kind) || is_route(kind) || policy.history_field(kind).is_some() || reads_a_name
     }
 
     fn note(&self, notes: &mut Notes, index: Index, node: &Node, object: &Object, json: &str) {

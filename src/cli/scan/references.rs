@@ -2,11 +2,13 @@
 
 use std::time::Duration;
 
+use jiff::{SignedDuration, Timestamp};
 use serde_json::json;
 
 use super::{Check, Finding, Scene};
 use crate::{
-    inventory::{Failure, Graph, Index, Node, Observation},
+    anchor::State,
+    inventory::{Failure, Graph, Index, Node, Observation, Tombstone},
     kinds::{Catalog, split_api_version},
     object::OwnerReference,
     values::OwnerId,
@@ -14,6 +16,9 @@ use crate::{
 
 /// Time for the garbage collector to deal with an owner that has only just gone.
 const GRACE: Duration = Duration::from_secs(3);
+
+/// The most that the garbage collector waits between two tries.
+const LONGEST_BACKOFF: SignedDuration = SignedDuration::from_secs(1000);
 
 enum Doubt {
     Missing(OwnerId),
@@ -24,8 +29,19 @@ fn doubt(graph: &Graph, node: &Node, reference: &OwnerReference) -> Option<Doubt
     match graph.target(node, reference) {
         Err(cause) => Some(Doubt::Unreachable(cause)),
         Ok(id) if graph.named(&id).is_some_and(|owner| *graph[owner].uid == reference.uid) => None,
+        Ok(_) if graph.tombstone(node, reference).is_some_and(|it| counts_down_again(it, node)) => None,
         Ok(id) => Some(Doubt::Missing(id)),
     }
+}
+
+/// Whether the last check found the object renewed. It then goes at its new deadline, by the tombstone.
+fn counts_down_again(Tombstone { anchor: (spec, status), created }: &Tombstone, node: &Node) -> bool {
+    let Some((expiry, time)) = spec.expiry.as_deref().zip(status.expiry.as_deref()) else { return false };
+    status.state != State::Leaving
+        && expiry.is_for(time, &node.name, &node.uid)
+        && time.held.is_none()
+        && time.at.0 > *created
+        && Timestamp::now().duration_since(time.at.0) < LONGEST_BACKOFF
 }
 
 pub(super) async fn find(

@@ -14,11 +14,15 @@ use crate::{
     rehearsal::Rehearsal,
 };
 
+const IF_CREATED: &str = "if created again: ";
+const IF_EITHER: &str = "if adopted or created again: ";
+const IF_NAMED: &str = "if named to adopt, or created again: ";
+
 /// The decision that `adopt` would get.
 pub(super) struct Adoption<'a> {
     rehearsal: Rehearsal<'a>,
     catalog: &'a Arc<crate::kinds::Catalog>,
-    namespace_labels: Arc<Map<'static>>,
+    pub namespace_labels: Arc<Map<'static>>,
     pub decision: Decision,
 }
 
@@ -56,6 +60,7 @@ impl Effects {
 pub(super) enum Action {
     Stamp,
     Tie,
+    Expire,
     Skip,
     Warn,
     Deny,
@@ -89,7 +94,9 @@ impl<'a> Adoption<'a> {
         let annotations = object.meta.annotations.iter().chain([(names::ADOPT, "true")]);
         adopted.meta.annotations =
             annotations.map(|(key, value)| (key.into(), value.into())).collect::<Map>();
-        adoption.decision = adoption.rehearsal.mutate(&adopted, Some(object), &mut adoption.facts());
+        // Not as its creator, which may be the controller manager, whose updates are left alone.
+        let adopter = Rehearsal { user: User::default(), ..rehearsal };
+        adoption.decision = adopter.mutate(&adopted, Some(object), &mut adoption.facts());
         // The annotation was never on the object, so there is nothing to consume.
         adoption.decision.edits.annotations.retain(|(key, _)| key != names::ADOPT);
         Some(adoption)
@@ -106,20 +113,24 @@ impl<'a> Adoption<'a> {
             self.rehearsal.check(decide::recheck, value, object, &self.decision.edits, &mut self.facts())
         });
 
-        let adopted = self.decision.notes.iter().map(|note| (note, ""));
-        for (note, when) in adopted.chain(validated.iter().flatten().map(|note| (note, "if created again: ")))
+        let created = self.created_again(object);
+        let ttl =
+            created.notes.iter().filter(|note| matches!(note.reason, Reason::JobTtl | Reason::NoJobTtl));
+
+        let is_named = |note: &Note| self.rehearsal.kind.is_namespace() && note.level == Level::Change;
+        let adopted =
+            self.decision.notes.iter().map(|note| (note, if is_named(note) { IF_NAMED } else { "" }));
+        for (note, when) in
+            adopted.chain(ttl.chain(validated.iter().flatten()).map(|note| (note, IF_CREATED)))
         {
             let action = match (note.level, note.reason) {
                 (_, Reason::HistoryReplaced | Reason::Labelled | Reason::PutBack) => continue,
                 (Level::Skip, _) if note.rule.is_none() => continue,
                 (Level::Skip, _) => Action::Skip,
-                (
-                    Level::Change,
-                    Reason::OwnerDeclared
-                    | Reason::OwnerFromRule
-                    | Reason::DeadlineDeclared
-                    | Reason::DeadlineFromRule,
-                ) => Action::Tie,
+                (Level::Change, Reason::OwnerDeclared | Reason::OwnerFromRule) => Action::Tie,
+                (Level::Change, Reason::DeadlineDeclared | Reason::DeadlineFromRule | Reason::JobTtl) => {
+                    Action::Expire
+                }
                 (Level::Change, _) => Action::Stamp,
                 (Level::Warn, _) => Action::Warn,
                 (Level::Deny, _) => Action::Deny,
@@ -129,12 +140,34 @@ impl<'a> Adoption<'a> {
         if validated.is_err() {
             effects.add(index, None, Action::Skip, "it is nested too deeply to try the checks on");
         }
-        for (key, value) in
-            self.decision.edits.labels.iter().filter(|(key, _)| !key.starts_with(names::PREFIX))
-        {
-            let what = format!("label {key}={}", value.as_deref().unwrap_or(""));
-            effects.add(index, self.rule_behind(key, object), Action::Stamp, &what);
+        let (adopted, created) = (&self.decision.edits.labels, &created.edits.labels);
+        let labels = adopted.iter().chain(created.iter().filter(|edit| !adopted.contains(edit)));
+        for edit @ (key, value) in labels.filter(|(key, _)| !key.starts_with(names::PREFIX)) {
+            let when = match (adopted.contains(edit), created.contains(edit)) {
+                (true, true) => IF_EITHER,
+                (true, false) => "",
+                (false, _) => IF_CREATED,
+            };
+            let change = value.as_ref().map_or(format!("{key}-"), |value| format!("{key}={value}"));
+            effects.add(
+                index,
+                self.rule_behind(key, object),
+                Action::Stamp,
+                &format!("{when}label {change}"),
+            );
         }
+    }
+
+    /// Jobs and what controllers create come and go, so what counts is what the next one gets.
+    fn created_again(&self, object: &Object) -> Decision {
+        let kind = self.rehearsal.kind;
+        let user = match object.is_controlled() {
+            true if kind.is_claim() => Rehearsal::STATEFUL_SET_CONTROLLER,
+            true if kind.takes_cost_labels() => self.rehearsal.user,
+            false if kind.is("batch", "Job") => self.rehearsal.user,
+            _ => return Decision::default(),
+        };
+        Rehearsal { user, ..self.rehearsal }.mutate(object, None, &mut self.facts())
     }
 
     fn rule_behind(&self, label: &str, object: &Object) -> Option<&str> {

@@ -5,13 +5,14 @@ use std::io::{self, Write};
 use console::style;
 use serde::Serialize;
 
-use super::{collected::Collected, owners::Ties};
+use super::{collected::Collected, expiry::Expires, owners::Ties};
 use crate::{
     cli::{
         naming::Identity,
         terminal::{counted, safe},
     },
     inventory::{Fate, Gap, Index, Link},
+    values::Delay,
 };
 
 #[derive(Serialize)]
@@ -22,6 +23,11 @@ pub(super) struct Drawing<'a> {
     created_by: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     collected: Option<Collected>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    expires: Option<Expires>,
+    /// A Job's, if it is ours.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    ttl_seconds_after_finished: Option<u32>,
     goes_with: Vec<Row<'a>>,
     dependents: Vec<Row<'a>>,
     not_read: Vec<Gap>,
@@ -70,6 +76,8 @@ impl<'a> Drawing<'a> {
             exists: !graph[root].is_absent(),
             created_by,
             collected,
+            expires: ties.expires(root),
+            ttl_seconds_after_finished: graph[root].our_ttl(),
             goes_with: ties
                 .owners(root)
                 .into_iter()
@@ -84,7 +92,20 @@ impl<'a> Drawing<'a> {
         writeln!(out, "{}", style(self.object.text()).bold())?;
         if self.exists {
             writeln!(out, "Created by: {}", safe(self.created_by.as_deref().unwrap_or("not recorded")))?;
-            writeln!(out, "\nIt goes with{}", if self.goes_with.is_empty() { " nothing" } else { ":" })?;
+            let ttl = self.ttl_seconds_after_finished.map(|seconds| {
+                format!(
+                    "{} after it has finished, by the ttlSecondsAfterFinished that ownerstamp set",
+                    Delay(seconds)
+                )
+            });
+            let times = Vec::from_iter(self.expires.iter().map(Expires::text).chain(ttl));
+            times.iter().try_for_each(|time| writeln!(out, "Expires: {}", safe(time)))?;
+            let heading = match (self.goes_with.is_empty(), times.is_empty()) {
+                (false, _) => "It goes with:",
+                (true, false) => "It has no owner, and goes when it expires",
+                (true, true) => "It goes with nothing",
+            };
+            writeln!(out, "\n{heading}")?;
             branches(out, &self.goes_with)?;
         } else if let Some(Collected { time, message }) = &self.collected {
             writeln!(out, "The garbage collector deleted it at {}:\n{}", safe(time), safe(message))?;

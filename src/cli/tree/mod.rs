@@ -2,6 +2,7 @@
 
 mod collected;
 mod draw;
+mod expiry;
 mod owners;
 
 use std::{collections::HashMap, io::Write, process::ExitCode};
@@ -68,7 +69,7 @@ impl Tree {
             let stored = stored.as_deref().map(Object::parse).transpose()?;
             let creator =
                 stored.and_then(|it| decide::creator(&it, kind, &installation.policy).map(String::from));
-            let query = |kind| Query { namespace, whole: Node::is_anchor(kind), ..Query::default() };
+            let query = |kind| Query { namespace, whole: Node::has_terms(kind), ..Query::default() };
             let lists = survey.kinds(namespace).map(|kind| (kind, query(kind)));
             let mut records = HashMap::new();
             let mut graph = Graph::read(survey, lists, |index, node, object, _| {
@@ -89,7 +90,7 @@ impl Tree {
                 graph.gaps.iter().cloned().chain(survey.stale_gaps()).chain(installation.policy_gap.clone()),
             );
 
-            let ties = owners::Ties { graph: &graph, records };
+            let ties = owners::Ties { graph: &graph, installation: &installation, records };
             let drawing =
                 draw::Drawing::new(&ties, root, creator, collected, graph.fallout(root, &installation), gaps);
             survey.progress.finish_and_clear();

@@ -2,9 +2,11 @@
 
 use std::collections::{HashMap, HashSet};
 
+use super::expiry::Expires;
 use crate::{
+    cli::deadline,
     decide::Record,
-    inventory::{Graph, Index},
+    inventory::{Graph, Index, Installation},
     names,
     object::OwnerReference,
     values::{Delay, OwnerId},
@@ -12,6 +14,7 @@ use crate::{
 
 pub(super) struct Ties<'a> {
     pub graph: &'a Graph,
+    pub installation: &'a Installation,
     /// Of the objects that have a reference of ours.
     pub records: HashMap<Index, Record>,
 }
@@ -35,7 +38,16 @@ impl Ties<'_> {
             }
             all.push(owner);
         }
+        all.extend(self.tied_namespace(root));
         all
+    }
+
+    /// No reference shows that an object goes when its Namespace does.
+    fn tied_namespace(&self, index: Index) -> Option<Owner> {
+        let name =
+            self.graph[index].namespace.as_deref().filter(|it| self.installation.ties_namespace(it))?;
+        let note = format!("it is in there, and that has an owner or a deadline; see tree namespace/{name}");
+        Some(Owner { index: None, name: format!("Namespace {name}"), depth: 1, notes: vec![note] })
     }
 
     /// Last first.
@@ -47,8 +59,11 @@ impl Ties<'_> {
             let target = graph.target(node, reference);
             let index = graph.with_uid(&reference.uid).filter(|_| target.is_ok());
             let mut notes = vec![self.how(dependent, reference)];
-            notes
-                .extend(index.is_none().then(|| target.as_ref().map_or_else(|cause| *cause, absence).into()));
+            let cause = match graph.tombstone(node, reference) {
+                Some(_) => "it does not exist, and its tombstone stands for it",
+                None => target.as_ref().map_or_else(|cause| *cause, absence),
+            };
+            notes.extend(index.is_none().then(|| cause.into()));
             let name = target.map_or(format!("{} {}", reference.kind, reference.name), |id| id.to_string());
             Owner { index, name, depth, notes }
         });
@@ -68,23 +83,44 @@ impl Ties<'_> {
     pub fn how(&self, dependent: Index, reference: &OwnerReference) -> String {
         let record = self.records.get(&dependent).filter(|record| record.claims(reference));
         match record.and_then(|record| record.basis.as_ref()) {
-            Some(basis) => match &basis.rule {
-                Some(rule) => format!("by rule {}", rule.name),
-                None => format!("by {}: {}", names::DELETE_WITH, basis.with),
-            },
+            Some(basis) => {
+                let mut sources = Vec::from_iter((!basis.with.is_empty()).then(|| match &basis.rule {
+                    Some(rule) => format!("rule {}", rule.name),
+                    None => format!("{}: {}", names::DELETE_WITH, basis.with),
+                }));
+                match basis.expiry.as_ref().map(|expiry| (&expiry.rule, expiry.after, expiry.at)) {
+                    Some((Some(rule), ..)) => sources.push(format!("rule {}", rule.name)),
+                    Some((None, after, at)) => {
+                        sources.extend(after.map(|it| format!("{}: {}", names::DELETE_AFTER, Delay(it))));
+                        sources.extend(at.map(|it| format!("{}: {it:.0}", names::DELETE_AT)));
+                    }
+                    None => {}
+                }
+                sources.dedup();
+                format!("by {}", sources.join(" and "))
+            }
             None if reference.controller == Some(true) => "by a controller reference".into(),
             None => "by an owner reference".into(),
         }
     }
 
+    pub fn expires(&self, index: Index) -> Option<Expires> {
+        Expires::of(self.graph, index, self.installation)
+    }
+
     /// An Anchor's state and terms.
     pub fn terms(&self, index: Index) -> Option<String> {
         let (spec, status) = self.graph[index].anchor()?;
+        let has_owners = !spec.owners.is_empty();
         let terms = [
-            Some(status.state.name().into()),
-            Some(format!("delay {}", Delay(spec.delay_seconds))),
+            has_owners.then(|| status.state.name().into()),
+            has_owners.then(|| format!("delay {}", Delay(spec.delay_seconds))),
             spec.apply_number.map(|number| format!("apply {number}")),
             status.delete_at.as_ref().map(|time| format!("due {:.0}", time.0)),
+            spec.expiry.as_ref().map(|expiry| match &status.expiry {
+                Some(status) => format!("expires {:.0}", status.at.0),
+                None => format!("expires {}", deadline::of_anchor(expiry)),
+            }),
             status.held.as_ref().map(|why| format!("held as {why}")),
         ];
         Some(terms.into_iter().flatten().collect::<Vec<String>>().join(", "))
