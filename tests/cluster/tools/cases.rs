@@ -118,7 +118,10 @@ impl Case {
         let nowhere = json!({"spec": {"template": {"spec": {"nodeSelector": {"no-such": "node"}}}}});
         let content = match base.kind() {
             "ConfigMap" => base.with(json!({"data": {"size": revision.to_string()}})),
-            "DaemonSet" => base.version(revision as u32).with(nowhere),
+            "DaemonSet" => base
+                .version(revision as u32)
+                .with(nowhere)
+                .with(json!({"spec": {"minReadySeconds": revision + 1}})),
             "Gizmo" => base.with(json!({"spec": {"size": revision}})),
             _ => base.version(revision as u32).with(json!({"spec": {"replicas": 0}})),
         };

@@ -7,4 +7,5 @@ mod kubectl;
 mod kustomize;
 mod own_chart;
 mod scenario;
+mod tofu;
 mod workplace;
