@@ -24,15 +24,20 @@ pub trait Tool {
     }
 }
 
-/// Runs `test` for a person and for a ServiceAccount at once. Each has a namespace that holds both owners.
+/// Runs `test` for a person and for a ServiceAccount at once.
 pub fn for_each_user(test: impl Fn(&Workplace) + Sync) {
+    for_users(&[User::Person, User::Account], test);
+}
+
+/// Each gets a namespace that holds both owners, under the cases' policy.
+pub fn for_users(users: &[User], test: impl Fn(&Workplace) + Sync) {
     let exclusive = Sandbox::exclusive(POLICY);
     let (sandbox, test) = (&*exclusive, &test);
     cases::serve_gizmos(&sandbox.admin());
     thread::scope(|scope| {
-        for (user, name) in [(User::Person, "person"), (User::Account, "account")] {
+        for &user in users {
             scope.spawn(move || {
-                let admin = sandbox.namespace(name);
+                let admin = sandbox.namespace(&format!("{user:?}").to_lowercase());
                 for owner in [OWNER, SURVIVOR] {
                     admin.create(&service(owner));
                 }

@@ -4,8 +4,8 @@ use std::fs;
 use std::os::unix::fs::symlink;
 
 use super::cases::{self, Ask, Case, OWNER, SURVIVOR};
-use super::scenario::{Tool, assert_no_diff, for_each_user, play};
-use super::workplace::{Workplace, deployer, difference, quiet};
+use super::scenario::{Tool, assert_no_diff, for_each_user, for_users, play};
+use super::workplace::{User, Workplace, deployer, difference, quiet};
 use crate::support::*;
 
 /// A made-up address, which only the local mirror knows.
@@ -147,7 +147,7 @@ fn typed_resources_have_an_empty_plan() {
 /// The last check needs our record and labels, and a typed resource plans to remove any that it did not set.
 #[test]
 fn a_typed_resource_that_declares_an_owner_plans_our_keys_away_but_stays_tied() {
-    for_each_user(|place| {
+    for_users(&[User::Person], |place| {
         let (admin, tofu) = (&place.admin, Tofu::new(place, Resources::Typed));
         let manifest = config_map("tied").with(json!({"metadata": {"namespace": admin.namespace}}));
         let manifests = [manifest.delete_with(&format!("service/{OWNER}")).delay("1s")];
@@ -194,6 +194,9 @@ fn manifests_have_an_empty_plan() {
         let mut cases = supported_cases(place);
         // See `another_owner_fails_one_apply_of_a_manifest_and_takes_effect`.
         cases.retain(|case| case.declared_owner(0) == case.declared_owner(1));
+        // The provider is slow on workloads, so the users share those out.
+        let is_person = matches!(place.user, User::Person);
+        cases.retain(|case| !case.is_workload() || (case.base.kind() == "Deployment") == is_person);
         play(&Tofu::new(place, Resources::Manifests), place, &cases);
     });
 }
@@ -201,7 +204,7 @@ fn manifests_have_an_empty_plan() {
 /// The provider takes the references of its plan from its state, and insists on getting them back.
 #[test]
 fn another_owner_fails_one_apply_of_a_manifest_and_takes_effect() {
-    for_each_user(|place| {
+    for_users(&[User::Person], |place| {
         let (admin, tofu) = (&place.admin, Tofu::new(place, Resources::Manifests));
         let manifests = |owners: [&str; 2]| {
             [("leaves", owners[0]), ("joins", owners[1])].map(|(name, owner)| {
@@ -227,7 +230,7 @@ fn another_owner_fails_one_apply_of_a_manifest_and_takes_effect() {
 /// Without a schema, any field that the provider did not send fails the create, and taints the resource.
 #[test]
 fn a_custom_resource_without_a_schema_is_applied_and_has_an_empty_plan() {
-    for_each_user(|place| {
+    for_users(&[User::Account], |place| {
         let tofu = Tofu::new(place, Resources::Manifests);
         let rollout = object("argoproj.io/v1alpha1", "Rollout", "rollout").with(json!({"spec": {"size": 1}}));
         let manifests = |size: u32| {

@@ -20,7 +20,7 @@ pub fn deployer(name: &str) -> PathBuf {
     env::split_paths(DEPLOYERS.trim()).map(|folder| folder.join(name)).find(|it| it.is_file()).unwrap()
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub enum User {
     Person,
     Account,
