@@ -66,6 +66,8 @@ impl<'a> Workplace<'a> {
         }
         command.env("HOME", self.home.path()).env("XDG_CONFIG_HOME", self.home.path());
         command.env("KUBECONFIG", self.path("kubeconfig")).env("CHECKPOINT_DISABLE", "1");
+        // Less garbage collection in these short-lived Go programs saves OpenTofu a fifth of its CPU time.
+        command.env("GOGC", "500");
         run(command.args(args).current_dir(&self.home), stdin)
     }
 }
