@@ -125,16 +125,9 @@ impl Tool for Tofu {
     }
 }
 
-/// A rule's labels on an object that declares an owner are a diff, or fail the apply.
-fn supported_cases(place: &Workplace) -> Vec<Case> {
-    let mut cases = cases::all(&place.admin);
-    cases.retain(|case| case.declared_owner(1).is_none() || !case.ever(|ask| ask == Ask::LabellingRule));
-    cases
-}
-
 fn typed_cases(place: &Workplace, declare_an_owner: bool) -> Vec<Case> {
     let declares = |case: &Case| case.declared_owner(0).or(case.declared_owner(1)).is_some();
-    let mut cases = supported_cases(place);
+    let mut cases = cases::all(&place.admin);
     cases.retain(|case| case.base.kind() != "Gizmo" && declares(case) == declare_an_owner);
     cases
 }
@@ -191,7 +184,7 @@ fn typed_resources_that_declare_an_owner_have_an_empty_plan_if_our_keys_are_igno
 #[test]
 fn manifests_have_an_empty_plan() {
     for_each_user(|place| {
-        let mut cases = supported_cases(place);
+        let mut cases = cases::all(&place.admin);
         // See `another_owner_fails_one_apply_of_a_manifest_and_takes_effect`.
         cases.retain(|case| case.declared_owner(0) == case.declared_owner(1));
         // The provider is slow on workloads, so the users share those out.
