@@ -44,8 +44,8 @@ impl Fetcher<'_> {
                     log_failure(self.in_time(anchors.renew(self.request.namespace, &anchor, &object)).await);
                     continue;
                 }
-                Effect::Withdraw { anchor, object } => {
-                    log_failure(self.in_time(anchors.withdraw(self.request.namespace, &anchor, &object)).await);
+                Effect::Withdraw { anchor, name } => {
+                    log_failure(self.in_time(anchors.withdraw(self.request.namespace, &anchor, &name)).await);
                     continue;
                 }
                 Effect::RenewNamespace(name) => {

@@ -68,6 +68,7 @@ pub struct Renewal {
     pub name: String,
     pub uid: String,
     pub fields: Option<String>,
+    pub is_create: bool,
     /// `None` for a write that is no deploy.
     pub at: Option<Timestamp>,
 }
@@ -95,19 +96,26 @@ impl Expiry {
         status.and_then(|status| status.object.split_once('/')).map_or(&self.object.name, |(_, name)| name)
     }
 
-    /// Whether this is the object that the Anchor was made for, and not a copy that came with its reference.
-    pub fn is_for(&self, status: &ExpiryStatus, name: &str, uid: &str) -> bool {
-        match &status.uid {
-            Some(known) => known == uid,
-            None if self.generated.is_some() => name.starts_with(&self.object.name),
-            None => name == self.object.name,
+    /// The status when an object is tied to an Anchor that exists. No time from before that counts. But the
+    /// write may be a create that fails because its object exists, so what is known of that object stays.
+    pub fn restart(&self, status: &ExpiryStatus, now: Timestamp) -> ExpiryStatus {
+        match status.unused_since {
+            Some(_) => self.start(now),
+            None => {
+                ExpiryStatus { uid: status.uid.clone(), fields: status.fields.clone(), ..self.start(now) }
+            }
         }
+    }
+
+    /// Whether the object of this name is the one that the Anchor was made for, and not a copy with its reference.
+    pub fn is_for(&self, status: &ExpiryStatus, name: &str) -> bool {
+        name == self.name(Some(status)) || (self.generated.is_some() && status.uid.is_none())
     }
 
     /// The status after a write to the object itself.
     pub fn after_write(&self, status: &ExpiryStatus, write: &Renewal, now: Timestamp) -> ExpiryStatus {
         let mut next = status.clone();
-        if self.is_for(status, &write.name, &write.uid) {
+        if self.is_for(status, &write.name) && !(write.is_create && status.uid.is_some()) {
             next.object = format!("{}/{}", self.object.kind, write.name);
             (next.uid, next.unused_since) = (Some(write.uid.clone()), None);
             if self.after_seconds.is_some() && (write.at.is_some() || status.uid.is_none()) {
@@ -265,18 +273,21 @@ mod tests {
     }
 
     #[test]
-    fn a_copy_with_the_reference_renews_nothing() {
+    fn neither_a_copy_with_the_reference_nor_a_create_that_fails_is_taken_for_the_object() {
         let expiry = expiry(Some(100), None);
-        let write = |name: &str, uid: &str| Renewal {
+        let write = |name: &str, uid: &str, at: Option<Timestamp>| Renewal {
             name: name.into(),
             uid: uid.into(),
-            fields: None,
-            at: Some(at(50)),
+            fields: Some(uid.into()),
+            is_create: at.is_none(),
+            at,
         };
-        let status = expiry.start(at(0));
-        assert_eq!(expiry.after_write(&status, &write("copy", "2"), at(50)), status);
-        let status = expiry.after_write(&status, &Renewal { at: None, ..write("a", "1") }, at(1));
-        assert_eq!(expiry.after_write(&status, &write("a", "2"), at(50)), status);
-        assert_eq!(expiry.after_write(&status, &write("a", "1"), at(50)).at.0, at(150));
+        let status = expiry.after_write(&expiry.start(at(0)), &write("a", "1", None), at(0));
+        assert_eq!(expiry.after_write(&status, &write("copy", "2", Some(at(50))), at(50)), status);
+        assert_eq!(
+            expiry.after_write(&expiry.restart(&status, at(0)), &write("a", "2", None), at(0)),
+            status
+        );
+        assert_eq!(expiry.after_write(&status, &write("a", "1", Some(at(50))), at(50)).at.0, at(150));
     }
 }

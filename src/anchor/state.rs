@@ -208,8 +208,10 @@ impl AnchorStatus {
         if next.state != State::Waiting && !spec.owners.is_empty() && next.binding(spec, seen) == 0 {
             next.wait("a new dependent came while its owners were gone or terminating", seen.now);
         }
-        // No time from before the tie counts.
-        spec.expiry.as_ref().map(|expiry| next.with_expiry(expiry.start(seen.now))).unwrap_or(next)
+        let Some(expiry) = &spec.expiry else { return next };
+        next.with_expiry(
+            self.expiry.as_ref().map_or(expiry.start(seen.now), |it| expiry.restart(it, seen.now)),
+        )
     }
 
     /// Notes that the owner with this UID is deleted, but its dependents are to stay.

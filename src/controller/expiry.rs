@@ -148,10 +148,10 @@ impl Controller {
         &self,
         namespace: Option<&str>,
         anchor: &OwnerReference,
-        object: &Renewal,
+        name: &str,
     ) -> Result<(), String> {
         self.amend_referenced(namespace, anchor, |expiry, status| {
-            let since = expiry.is_for(status, &object.name, &object.uid).then(|| MicroTime(Timestamp::now()));
+            let since = expiry.is_for(status, name).then(|| MicroTime(Timestamp::now()));
             ExpiryStatus { unused_since: status.unused_since.clone().or(since), ..status.clone() }
         })
         .await

@@ -27,8 +27,8 @@ pub enum Effect {
     RollBack { owner: OwnerId, prune_below: i64 },
     /// The object that references this Anchor is written, or turns out to have been.
     Renew { anchor: OwnerReference, object: Renewal },
-    /// The object is deleted, or no longer references this Anchor.
-    Withdraw { anchor: OwnerReference, object: Renewal },
+    /// The object of this name is deleted, or no longer references this Anchor.
+    Withdraw { anchor: OwnerReference, name: String },
     /// A workload is deployed in the namespace of this name.
     RenewNamespace(String),
     /// Kubernetes deletes the object by a reference or a TTL of ours.

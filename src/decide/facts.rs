@@ -38,7 +38,7 @@ pub enum Need {
     Namespace(String),
     Owner(OwnerId),
     Access(Vec<OwnerId>),
-    MayDelete(OwnerId),
+    MayDelete(Box<OwnerId>),
     LastDeploy(String),
     /// Asked for only once the reference is certain, since supplying it creates the Anchor.
     Anchor(Box<AnchorSpec>),

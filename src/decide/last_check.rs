@@ -73,7 +73,7 @@ fn by_its_references(context: &Context) -> Result<Decision, Need> {
     let (mut causes, mut trigger) = (Vec::new(), Trigger::OwnersGone);
     for verdict in verdicts {
         match verdict {
-            Verdict::Kept(refusal) => return Ok(refusal),
+            Verdict::Kept(refusal) => return Ok(*refusal),
             Verdict::Due(due, _) if !counts(due) => return Ok(made_for_other_terms().into()),
             Verdict::Due(due, cause) => {
                 causes.push(cause);

@@ -17,7 +17,8 @@ pub(super) fn effects(request: &Request, settings: &Settings, facts: &Facts) -> 
 
     let renew = |anchor: &OwnerReference| {
         let is_deploy = old.is_some_and(|old| object.differs_in_content(old));
-        Effect::Renew { anchor: anchor.clone(), object: seen(object, is_deploy.then_some(facts.now)) }
+        let object = Renewal { is_create: old.is_none(), ..seen(object, is_deploy.then_some(facts.now)) };
+        Effect::Renew { anchor: anchor.clone(), object }
     };
     let mut effects: Vec<_> = deadlines(object).map(renew).collect();
     if let Some(old) = old {
@@ -37,12 +38,12 @@ pub(super) fn withdrawals(stored: &Object) -> impl Iterator<Item = Effect> {
 }
 
 fn withdraw(stored: &Object, anchor: &OwnerReference) -> Effect {
-    Effect::Withdraw { anchor: anchor.clone(), object: seen(stored, None) }
+    Effect::Withdraw { anchor: anchor.clone(), name: stored.name().into() }
 }
 
 pub(super) fn seen(object: &Object, at: Option<jiff::Timestamp>) -> Renewal {
     let uid = object.meta.uid.as_deref().unwrap_or_default().into();
-    Renewal { name: object.name().into(), uid, fields: object.last_change().fields, at }
+    Renewal { name: object.name().into(), uid, fields: object.last_change().fields, is_create: false, at }
 }
 
 fn deadlines<'a>(object: &'a Object) -> impl Iterator<Item = &'a OwnerReference> {

@@ -120,7 +120,7 @@ fn check_right_to_delete(context: &Context) -> Result<(), Unresolved> {
     let id = || OwnerId::new(context.request.kind, None, context.new.object.name());
     match &context.facts.may_delete {
         _ if !is_a_declaring_namespace(context) => Ok(()),
-        None => Err(Need::MayDelete(id()).into()),
+        None => Err(Need::MayDelete(Box::new(id())).into()),
         Some(Ok(true)) => Ok(()),
         Some(Ok(false)) => {
             unresolved(format!("the requester may not delete {}; ask someone who may to declare this", id()))

@@ -21,14 +21,14 @@ const ALMOST_DUE: Duration = Duration::from_secs(2);
 pub(super) enum Verdict {
     /// With what happened, in words.
     Due(Trigger, String),
-    Kept(Decision),
+    Kept(Box<Decision>),
     /// Another controller that shares the garbage collector's identity has its own reason for the delete.
     NotCollected,
 }
 
 impl From<Note> for Verdict {
     fn from(refusal: Note) -> Self {
-        Self::Kept(refusal.into())
+        Self::Kept(Box::new(refusal.into()))
     }
 }
 
@@ -98,7 +98,7 @@ fn judge_expiry(
 ) -> Result<Verdict, Need> {
     let (request, facts) = (context.request, context.facts);
     let object = request.object;
-    if !expiry.is_for(status, object.name(), object.meta.uid.as_deref().unwrap_or_default()) {
+    if !expiry.is_for(status, object.name()) {
         return Ok(copied().into());
     }
     if let Some(why) =
@@ -128,7 +128,7 @@ fn judge_expiry(
     };
     let renewal =
         missed.map(|at| Effect::Renew { anchor: reference.clone(), object: renewal::seen(object, Some(at)) });
-    Ok(Verdict::Kept(Decision { effects: Vec::from_iter(renewal), ..refusal.into() }))
+    Ok(Verdict::Kept(Box::new(Decision { effects: Vec::from_iter(renewal), ..refusal.into() })))
 }
 
 fn judge_direct(context: &Context, reference: &OwnerReference) -> Result<Verdict, Need> {

@@ -1,3 +1,6 @@
+{{- if and (kindIs "string" .Values.policy) (not (trim .Values.policy)) }}
+{{- fail "policy: the file is empty, which would end audit mode and drop every rule; write {} to ask for the default policy" }}
+{{- end }}
 {{- $policy := .Values.policy | default dict -}}
 apiVersion: v1
 kind: ConfigMap

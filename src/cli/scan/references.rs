@@ -38,7 +38,7 @@ fn doubt(graph: &Graph, node: &Node, reference: &OwnerReference) -> Option<Doubt
 fn counts_down_again(Tombstone { anchor: (spec, status), created }: &Tombstone, node: &Node) -> bool {
     let Some((expiry, time)) = spec.expiry.as_deref().zip(status.expiry.as_deref()) else { return false };
     status.state != State::Leaving
-        && expiry.is_for(time, &node.name, &node.uid)
+        && expiry.is_for(time, &node.name)
         && time.held.is_none()
         && time.at.0 > *created
         && Timestamp::now().duration_since(time.at.0) < LONGEST_BACKOFF

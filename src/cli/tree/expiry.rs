@@ -32,7 +32,7 @@ impl Expires {
         let (spec, status) = node.anchor().or_else(referenced)?;
         let (expiry, status) = (spec.expiry.as_deref()?, status.expiry.as_deref());
         // A copy has the reference but not the deadline.
-        if node.anchor().is_none() && status.is_some_and(|it| !expiry.is_for(it, &node.name, &node.uid)) {
+        if node.anchor().is_none() && status.is_some_and(|it| !expiry.is_for(it, &node.name)) {
             return None;
         }
         // The status shows a hold only once the notice is due.

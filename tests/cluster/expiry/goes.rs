@@ -63,6 +63,18 @@ fn beside_an_owner_whichever_comes_first_deletes() {
 }
 
 #[test]
+fn a_second_create_that_fails_does_not_keep_the_first_from_going() {
+    let ns = Sandbox::shared().namespace("created-twice");
+    let stored = ns.create(&settings("a", 0).delete_after("8s"));
+    assert_eq!(ns.try_create(&config_map("a").delete_after("8s")).status, 409);
+    let twin = ns.create(&config_map("twin").delete_after("1h"));
+    ns.assert_goes(&stored);
+    ns.await_event(&stored, "Expiring");
+    assert_eq!(ns.events(&stored, "Kept"), [Value::Null; 0]);
+    ns.assert_stay(&[&twin]);
+}
+
+#[test]
 fn kubectl_get_anchors_shows_what_expires_when() {
     let ns = Sandbox::shared().namespace("columns");
     ns.create(&config_map("dated").with_annotation(DELETE_AT, "2099-02-01"));

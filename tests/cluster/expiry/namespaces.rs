@@ -11,7 +11,8 @@ fn namespace(name: &str) -> Value {
 fn a_preview_goes_with_all_in_it_once_nothing_has_been_deployed_there() {
     let sandbox = Sandbox::exclusive(&example("docs/expiry.md", "pr-*").replace("72h", LIFETIME));
     let admin = sandbox.admin();
-    let deploys: [(&str, fn(u32) -> Value); 4] = [
+    type Manifest = fn(u32) -> Value;
+    let deploys: [(&str, Manifest); 4] = [
         ("pr-deployment", |version| deployment("web").version(version)),
         ("pr-stateful-set", |version| stateful_set("db").version(version)),
         ("pr-owner-kind", |version| widget("w").with(json!({"spec": {"size": version}}))),
