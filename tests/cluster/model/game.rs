@@ -8,7 +8,10 @@ use std::time::{Duration, Instant};
 use fastrand::Rng;
 
 use super::audit_log::AuditLog;
+use super::clock;
 use super::expected::Service;
+use super::expiry::terms::KEEPER;
+use super::expiry::{Circumstance, Horizon};
 use super::installation::{Installation, Outage};
 use super::manifest::MONTH_IN_SECONDS;
 use super::operation::{Cascade, OWNERS, OnOwner, Operation, TASTES};
@@ -100,6 +103,7 @@ impl Game<'_> {
         let installation = self.installation;
         self.tally.count(&format!("rounds: {round:?}"));
         self.tell(&format!("{round:?}"), |_| ());
+        self.surround(Circumstance::Disturbed, !matches!(round, Round::Calm));
         match round {
             Round::Calm => self.burst(),
             Round::Restart(victims) => thread::scope(|scope| {
@@ -117,12 +121,19 @@ impl Game<'_> {
                 };
                 installation.during(outage, self.policy.unwrap(), || {
                     self.tell("ownerstamp is away", |world| world.expected.service = service);
+                    self.surround(Circumstance::Down, service == Service::None);
                     self.burst();
+                    self.surround(Circumstance::Down, false);
                 });
                 self.tell("ownerstamp is back", |world| world.expected.end_outage());
             }
         }
+        self.surround(Circumstance::Disturbed, false);
         self.settle();
+    }
+
+    fn surround(&mut self, what: Circumstance, holds: bool) {
+        self.worlds.iter_mut().for_each(|world| world.mortals.surroundings.set(what, holds, clock::now()));
     }
 
     fn burst(&mut self) {
@@ -150,6 +161,10 @@ impl Game<'_> {
     }
 
     fn settle(&mut self) {
+        self.settle_until(Horizon::Passed(clock::now()));
+    }
+
+    fn settle_until(&mut self, horizon: Horizon) {
         self.await_collector();
         let installation = self.installation;
 
@@ -157,7 +172,9 @@ impl Game<'_> {
         let start = Instant::now();
         self.in_each_world(|world| {
             eventually_eq("its dependents to go, or to come to rest", Ok(()), || {
-                let settled = world.try_to_settle(&installation.registration());
+                let settled = world
+                    .try_to_settle_mortals(horizon)
+                    .and_then(|()| world.try_to_settle(&installation.registration()));
                 if matches!(settled, Err(Pending::Collector(_))) && start.elapsed() > PATIENCE_WITH_COLLECTOR
                 {
                     let mut restarted = restarted.lock().unwrap();
@@ -176,7 +193,13 @@ impl Game<'_> {
 
     fn set_policy(&mut self, policy: Policy) {
         if self.policy.replace(policy) != Some(policy) {
+            let holds = [
+                (Circumstance::Audit, policy == Policy::Audit),
+                (Circumstance::RuleChanged, !policy.has_rule()),
+            ];
+            holds.iter().for_each(|(hold, _)| self.surround(*hold, false));
             self.installation.set_policy(policy, &self.worlds[0].ns.namespace);
+            holds.iter().for_each(|(hold, is_on)| self.surround(*hold, *is_on));
             self.tally.count("policy changes");
             self.tell(&format!("policy {policy:?}"), |world| world.expected.policy = policy);
         }
@@ -196,6 +219,7 @@ impl Game<'_> {
         });
         self.on_each_owner(&[OnOwner::Delete(Cascade::Background), OnOwner::Finish]);
         self.await_anchors("the Anchors to go", |spec, _| spec["delaySeconds"] == MONTH_IN_SECONDS);
+        self.settle_until(Horizon::End);
     }
 
     fn on_each_owner(&mut self, operations: &[OnOwner]) {
@@ -214,14 +238,15 @@ impl Game<'_> {
         let admin = self.installation.sandbox.admin().within("");
         let has_existed = |owner: &Value| {
             self.worlds.iter().any(|World { ns, .. }| {
-                (owner["namespace"] == ns.namespace && owner["name"] != "misspelt")
+                (owner["namespace"] == ns.namespace && owner["name"] != "misspelt" && owner["name"] != KEEPER)
                     || owner["name"] == format!("{}-owning", ns.namespace)
             })
         };
         eventually_eq(&format!("{what}, under seed {}", self.seed), None::<Value>, || {
             let anchors = ["Anchor", "ClusterAnchor"].map(|kind| admin.list("ownerstamp.io/v1alpha1", kind));
             anchors.concat().into_iter().find(|anchor| {
-                anchor["spec"]["owners"].as_array().unwrap().iter().all(has_existed)
+                anchor["spec"]["expiry"].is_null()
+                    && anchor["spec"]["owners"].as_array().unwrap().iter().all(has_existed)
                     && !is_right(&anchor["spec"], &anchor["status"])
             })
         });

@@ -9,6 +9,8 @@ use crate::support::*;
 /// What the API server fills in.
 const DEFAULT: i64 = 10;
 const POLICYS: i64 = 2;
+/// Stands in for the record on what a ServiceAccount created.
+const STAMPED_LIMIT: &str = "ownerstamp.io/stamped-limit";
 
 /// What a write says about the limit.
 #[derive(Default)]
@@ -32,7 +34,7 @@ fn annotated(deployment: &Value) -> Option<i64> {
 
 /// The lowest limit that an update of `before` may leave.
 fn floor(before: &Value, after: &Value, asked: &Asked) -> i64 {
-    let was_missed = before.annotation(STAMPED).is_none();
+    let was_missed = before.annotation(STAMPED).is_none() && before.label(STAMPED_LIMIT).is_none();
     let by_annotation = annotated(after).filter(|_| annotated(before) != annotated(after) || was_missed);
     let by_adoption = asked.adopts.then(|| annotated(after).unwrap_or(POLICYS));
     [before.history_limit(), asked.field, by_annotation, by_adoption].into_iter().flatten().min().unwrap()
@@ -42,12 +44,26 @@ impl World<'_> {
     pub fn on_deployment(&mut self, operation: &OnDeployment) -> Played {
         let object = deployment("app");
         let before = self.ns.get(&object);
-        require(before.is_some() || matches!(operation, OnDeployment::Replace(_) | OnDeployment::Restore))?;
+        let creates = matches!(
+            operation,
+            OnDeployment::Replace(_) | OnDeployment::CreateAsServiceAccount(_) | OnDeployment::Restore
+        );
+        require(before.is_some() || creates)?;
         let annotation = |key: &str, value: Value| json!({"metadata": {"annotations": {key: value}}});
         let of_field = |field: Option<i64>| Asked { field: field.or(Some(DEFAULT)), adopts: false };
         let (sent, mut asked) = match *operation {
             OnDeployment::Replace(limits) if before.is_none() => {
                 self.create_deployment(limits);
+                return Some(());
+            }
+            OnDeployment::CreateAsServiceAccount(field) => {
+                before.iter().for_each(|it| self.ns.delete(it));
+                std::mem::swap(&mut self.ns, &mut self.operator);
+                let created = self.create_deployment(Limits { field, annotation: None });
+                std::mem::swap(&mut self.ns, &mut self.operator);
+                let annotations = &created["metadata"]["annotations"];
+                assert!(annotations.is_null(), "a ServiceAccount declared nothing, but got {annotations}");
+                self.tally.count("creates by a ServiceAccount, without annotations");
                 return Some(());
             }
             OnDeployment::Replace(limits) => {
@@ -121,7 +137,7 @@ impl World<'_> {
         Some(())
     }
 
-    fn create_deployment(&mut self, limits: Limits) {
+    fn create_deployment(&mut self, limits: Limits) -> Value {
         let sent = self.create(&manifest(limits));
         let limit = sent.reply.accepted().history_limit().unwrap();
         let own = limits.field.filter(|field| *field != DEFAULT);
@@ -138,5 +154,6 @@ impl World<'_> {
         } else {
             assert_eq!(limit, wanted, "the history limit of a new Deployment");
         }
+        sent.reply.accepted()
     }
 }

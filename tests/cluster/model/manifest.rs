@@ -3,6 +3,7 @@
 //! Most owners are ConfigMaps, like the dependents beside them. The collector then hears of a direct
 //! dependent before it hears of a later orphaning delete, and so always frees it.
 
+use super::expiry::terms;
 use super::wish::{ABROAD, Declaration, Delay, MISSPELT, Manifest, Marker, NAMESPACE, Policy, Source};
 use crate::support::*;
 
@@ -67,11 +68,14 @@ pub fn policy_text(policy: Policy) -> String {
         "deleteWith": {"kind": "ConfigMap", "nameFrom": "$.data.owner"},
         "deleteDelay": "1s",
     });
+    let expiring = terms::rule(policy);
     let policy = match policy {
-        Policy::Enforced => json!({"rules": [rule]}),
-        Policy::RuleNarrowed => json!({"rules": [rule.with(json!({"match": {"namespaces": ["nowhere"]}}))]}),
+        Policy::Enforced => json!({"rules": [rule, expiring]}),
+        Policy::RuleNarrowed => {
+            json!({"rules": [rule.with(json!({"match": {"namespaces": ["nowhere"]}})), expiring]})
+        }
         Policy::RuleRemoved => json!({}),
-        Policy::Audit => json!({"mode": "audit", "rules": [rule]}),
+        Policy::Audit => json!({"mode": "audit", "rules": [rule, expiring]}),
     };
     policy.to_string()
 }

@@ -4,7 +4,7 @@
 //!
 //! A game is rounds. In each, many worlds play a burst of operations at once while replicas restart, or
 //! while ownerstamp is away; then things settle and are judged. A seed fixes what is drawn, but not who
-//! wins a race, so a failure prints the history of its world.
+//! wins a race, so a failure prints the history of its world. Deadlines run on across rounds; see [`expiry`].
 //!
 //! | variable | default | |
 //! |---|---|---|
@@ -14,8 +14,10 @@
 
 mod anchor;
 mod audit_log;
+mod clock;
 mod dependents;
 mod expected;
+mod expiry;
 mod game;
 mod history;
 mod installation;
@@ -59,7 +61,7 @@ fn only_what_may_go_goes_and_all_that_must_go_does() {
     for seed in seeds {
         let tally = game::play(&installation, &audit_log, seed, length);
         println!("seed {seed}:\n{tally}");
-        let is_telling = tally.of(tally::COLLECTED) > 0 && tally.of(tally::SURVIVALS) > 0;
+        let is_telling = tally::TELLING.iter().all(|what| tally.of(what) > 0);
         assert!(is_telling, "seed {seed} showed nothing; play a longer game");
     }
 }

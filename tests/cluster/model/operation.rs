@@ -2,6 +2,7 @@
 
 use fastrand::Rng;
 
+use super::expiry::operation::{OnMortal, SHAPES};
 use super::wish::{Declaration, Delay, MISSPELT, Marker, NAMESPACE, Place, Source};
 
 pub const OWNERS: usize = NAMESPACE + 1;
@@ -83,6 +84,8 @@ pub struct Limits {
 pub enum OnDeployment {
     /// Creates it if need be.
     Replace(Limits),
+    /// Without a declaration.
+    CreateAsServiceAccount(Option<i64>),
     Apply(Limits),
     /// As this field manager.
     PatchField(Option<i64>, &'static str),
@@ -100,6 +103,7 @@ pub enum Operation {
     Owner(usize, OnOwner),
     Dependent(usize, OnDependent),
     Deployment(OnDeployment),
+    Mortal(usize, OnMortal),
     OptOut(bool),
 }
 
@@ -112,7 +116,7 @@ pub fn place_of(dependent: usize) -> Place {
     }
 }
 
-fn one_of<T: Copy, const N: usize>(rng: &mut Rng, choices: [T; N]) -> T {
+pub fn one_of<T: Copy, const N: usize>(rng: &mut Rng, choices: [T; N]) -> T {
     choices[rng.usize(..N)]
 }
 
@@ -123,9 +127,11 @@ pub enum Taste {
     ComingAndGoing,
     Pruning,
     Copying,
+    Expiring,
 }
 
-pub const TASTES: [Taste; 4] = [Taste::Everything, Taste::ComingAndGoing, Taste::Pruning, Taste::Copying];
+pub const TASTES: [Taste; 5] =
+    [Taste::Expiring, Taste::Everything, Taste::ComingAndGoing, Taste::Pruning, Taste::Copying];
 
 impl Taste {
     fn likes(self, operation: &Operation) -> bool {
@@ -140,6 +146,7 @@ impl Taste {
             (Copying, Owner(owner, it)) => *owner == 0 && !matches!(it, OnOwner::Prune(_)),
             (Copying, Dependent(_, Declare(Some(it), _))) => it.owners == [0],
             (Copying, Dependent(_, Export | Restore | CopyOf(_) | Delete)) => true,
+            (Expiring, Mortal(..)) => true,
             _ => false,
         }
     }
@@ -158,12 +165,14 @@ impl Taste {
 impl Operation {
     fn draw(rng: &mut Rng) -> Self {
         let (owner, dependent) = (rng.usize(..OWNERS), rng.usize(..DEPENDENTS));
-        match rng.u8(..100) {
+        let mortal = rng.usize(..SHAPES.len());
+        match rng.u8(..125) {
             0..3 => Self::Owner(0, OnOwner::Prune(rng.u8(..8) > 0)),
             3..42 => Self::Owner(owner, OnOwner::draw(rng)),
             42..89 => Self::Dependent(dependent, OnDependent::draw(rng, place_of(dependent))),
             89..98 => Self::Deployment(OnDeployment::draw(rng)),
-            _ => Self::OptOut(rng.u8(..4) == 0),
+            98..100 => Self::OptOut(rng.u8(..4) == 0),
+            _ => Self::Mortal(mortal, OnMortal::draw(rng, SHAPES[mortal])),
         }
     }
 }
@@ -212,7 +221,8 @@ impl OnDeployment {
         let mut limit = || one_of(rng, [None, None, None, Some(0), Some(3), Some(9), Some(10), Some(15)]);
         let limits = Limits { field: limit(), annotation: limit() };
         match rng.u8(..100) {
-            0..18 => Self::Replace(limits),
+            0..13 => Self::Replace(limits),
+            13..18 => Self::CreateAsServiceAccount(limits.field),
             18..34 => Self::Apply(limits),
             34..52 => Self::PatchField(limits.field, one_of(rng, ["kubectl-patch", "helm", "an-operator"])),
             52..68 => Self::Annotate(limits.annotation),

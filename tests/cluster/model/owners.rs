@@ -51,9 +51,13 @@ impl World<'_> {
                 let sent =
                     self.patch(&object, &json!({}).with_annotation(PRUNE_BELOW, &below.to_string()), "");
                 sent.reply.accepted();
-                // Neither kind of write is ever stamped.
-                let is_seen = number != NAMESPACE && !known.terminating && self.was_seen(&sent);
+                // A terminating object is never stamped.
+                let is_seen = !known.terminating && self.was_seen(&sent);
                 self.expected.set_prune_below(number, below, is_seen);
+                if number == NAMESPACE && self.expected.owners[&number].prunes_below() > known.prunes_below()
+                {
+                    self.tally.count("prune-below raised on a Namespace");
+                }
                 self.note(&format!("    below {below}, seen: {is_seen}"));
             }
         }

@@ -3,12 +3,18 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-/// On owners, dependents, Deployments, Anchors and namespaces.
+/// On owners, dependents, expiring objects, Deployments, Anchors and namespaces.
 pub const OPERATIONS: &str = "operations";
 /// Dependents that went, as they might.
 pub const COLLECTED: &str = "collected";
 /// How often a dependent that had to stay was still there when things had settled.
 pub const SURVIVALS: &str = "survivals";
+/// Objects that went by their deadline, as they might.
+pub const EXPIRED: &str = "expired";
+/// Objects that were there past a deadline of theirs which had been moved, lifted or held.
+pub const OUTLIVED: &str = "expiry: outlived a deadline, as it had to";
+/// A game without each of these has shown nothing.
+pub const TELLING: [&str; 4] = [COLLECTED, SURVIVALS, EXPIRED, OUTLIVED];
 
 #[derive(Default)]
 pub struct Tally(BTreeMap<String, u64>);

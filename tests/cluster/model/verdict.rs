@@ -173,7 +173,7 @@ impl World<'_> {
 }
 
 /// Why a write that was owed a reference got a warning instead, if so.
-fn look_up_failure(reply: &Reply) -> Option<&'static str> {
+pub fn look_up_failure(reply: &Reply) -> Option<&'static str> {
     let causes = [
         ("did not answer in time", "a look-up took too long"),
         ("being deleted or keeps changing", "a write lost every race for its Anchor"),

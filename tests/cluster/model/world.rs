@@ -1,13 +1,15 @@
 //! A namespace of owners and their dependents: each operation goes to the cluster, then to the model.
 
 use std::collections::BTreeMap;
-use std::time::Instant;
 
 use fastrand::Rng;
 
 use super::audit_log::AuditLog;
+use super::clock::{self, Span};
 use super::dependents::Export;
 use super::expected::{Expected, Service};
+use super::expiry::terms::KEEPER;
+use super::expiry::{Circumstance, Mortals};
 use super::operation::{Operation, Taste};
 use super::tally::{OPERATIONS, Tally};
 use crate::support::*;
@@ -25,10 +27,13 @@ const RETRIES: [(&str, &str); 4] = [
 
 pub struct World<'a> {
     pub ns: Session<'a>,
+    /// A ServiceAccount there.
+    pub operator: Session<'a>,
     pub other_namespace: String,
     pub rng: Rng,
     pub taste: Taste,
     pub expected: Expected,
+    pub mortals: Mortals,
     pub history: Vec<String>,
     pub tally: Tally,
     /// No dependent was written since things settled, so the collector knows every reference.
@@ -38,8 +43,7 @@ pub struct World<'a> {
     pub exports: BTreeMap<usize, Export>,
     pub exported_deployment: Option<Value>,
     pub latest_apply: u32,
-    audit_log: &'a AuditLog,
-    born: Instant,
+    pub audit_log: &'a AuditLog,
 }
 
 /// `None` for an operation that the world's state does not allow.
@@ -53,6 +57,8 @@ pub fn require(condition: bool) -> Played {
 pub struct Sent {
     pub reply: Reply,
     pub was_retried: bool,
+    /// Of the try that did.
+    pub span: Span,
     ticket: String,
 }
 
@@ -62,12 +68,15 @@ impl<'a> World<'a> {
         for session in [&ns, &other] {
             session.create(&session.namespace_object());
         }
+        ns.create(&config_map(KEEPER));
         World {
+            operator: ns.new_account("operator", &["create"]),
             ns,
             other_namespace: other.namespace.clone(),
             rng,
             taste,
             expected: Expected::default(),
+            mortals: Mortals::default(),
             history: Vec::new(),
             tally: Tally::default(),
             is_collector_current: true,
@@ -76,12 +85,11 @@ impl<'a> World<'a> {
             exported_deployment: None,
             latest_apply: 1,
             audit_log,
-            born: Instant::now(),
         }
     }
 
     pub fn note(&mut self, line: &str) {
-        self.history.push(format!("{:8.3}  {line}", self.born.elapsed().as_secs_f32()));
+        self.history.push(format!("{:.3}  {line}", clock::now()));
     }
 
     pub fn excuse(&mut self, cause: &str) {
@@ -96,6 +104,7 @@ impl<'a> World<'a> {
             Operation::Owner(owner, ref operation) => self.on_owner(owner, operation),
             Operation::Dependent(dependent, ref operation) => self.on_dependent(dependent, operation),
             Operation::Deployment(ref operation) => self.on_deployment(operation),
+            Operation::Mortal(mortal, ref operation) => self.on_mortal(mortal, operation),
             Operation::OptOut(out) => require(out != self.expected.opted_out).map(|()| self.opt_out(out)),
         };
         match played {
@@ -107,7 +116,9 @@ impl<'a> World<'a> {
     }
 
     fn opt_out(&mut self, out: bool) {
+        self.mortals.surroundings.set(Circumstance::OptedOut, false, clock::now());
         self.ns.label(&self.ns.namespace_object(), MANAGED, out.then_some("false"));
+        self.mortals.surroundings.set(Circumstance::OptedOut, out, clock::now());
         (self.expected.opted_out, self.is_opt_out_new) = (out, true);
     }
 
@@ -123,14 +134,16 @@ impl<'a> World<'a> {
         eventually_some("a request to get through", || {
             let ticket = self.audit_log.ticket();
             let uri = format!("{path}{}{ticket}", if path.contains('?') { '&' } else { '?' });
-            let reply = self.ns.request(method, &uri, content_type, &body().to_string());
+            let (body, from) = (body().to_string(), clock::now());
+            let reply = self.ns.request(method, &uri, content_type, &body);
+            let span = Span { from, until: clock::now() };
             match RETRIES.iter().find(|(words, _)| !reply.is_success() && reply.body.contains(words)) {
                 Some((_, cause)) => {
                     self.tally.count(&format!("retried: {cause}"));
                     was_retried = true;
                     None
                 }
-                None => Some(Sent { reply, was_retried, ticket }),
+                None => Some(Sent { reply, was_retried, span, ticket }),
             }
         })
     }
@@ -140,11 +153,19 @@ impl<'a> World<'a> {
         if self.expected.service != Service::Full {
             return false;
         }
-        let failed_open = self.audit_log.failed_open(&sent.ticket);
+        let failed_open = self.audit_log.failed_open(&sent.ticket).mutating;
         if failed_open {
             self.excuse("no replica answered, so a write failed open");
         }
         !failed_open
+    }
+
+    /// Whether it also had its look at what was stored, and took that in.
+    pub fn was_validated(&self, sent: &Sent) -> bool {
+        let failed_open = self.audit_log.failed_open(&sent.ticket);
+        self.expected.service == Service::Full
+            && !(failed_open.mutating || failed_open.validating)
+            && sent.reply.our_warnings().next().is_none()
     }
 
     /// The API server first tries an update on its cached copy, and would call the webhooks for that one too.
