@@ -16,8 +16,6 @@ use crate::{
     support::*,
 };
 
-const AFTER: &str = "ownerstamp.io/delete-after";
-const AT: &str = "ownerstamp.io/delete-at";
 /// Far fewer than the garbage collector can delete.
 const DUE_PER_SECOND: usize = 10;
 /// Time to create all that fall due before the first does.
@@ -30,7 +28,9 @@ pub fn run() {
     let all = scaled(10_000);
 
     let empty = Pid::of(&sandbox).peak_memory();
-    in_parallel(0..all, |n| drop(tie(&waiting, &secret(&n.to_string()).with_annotation(AFTER, "72h"))));
+    in_parallel(0..all, |n| {
+        drop(tie(&waiting, &secret(&n.to_string()).with_annotation(DELETE_AFTER, "72h")))
+    });
     eventually("the controller to know every Anchor", || {
         sandbox.metric("ownerstamp_anchors", &[]) >= all as f64
     });
@@ -59,7 +59,7 @@ fn tie(session: &Session, manifest: &Value) -> Value {
 
 fn renewals(audit: &Audit, session: &Session) {
     let preview = session.within("preview");
-    let namespace = tie(&preview, &preview.namespace_object().with_annotation(AFTER, "72h"));
+    let namespace = tie(&preview, &preview.namespace_object().with_annotation(DELETE_AFTER, "72h"));
     let workload = preview.create(&deployment("app").with(json!({"spec": {"paused": true}})));
     let object = session.read(&secret("0"));
 
@@ -112,10 +112,10 @@ fn falling_due(session: &Session, n: usize) -> (Value, Instant) {
     let (started, now) = (Instant::now(), Timestamp::now());
     let lifetime = LEAD_SECONDS + n / DUE_PER_SECOND;
     let (key, value, left) = if n.is_multiple_of(2) {
-        (AFTER, format!("{lifetime}s"), Duration::from_secs(lifetime as u64))
+        (DELETE_AFTER, format!("{lifetime}s"), Duration::from_secs(lifetime as u64))
     } else {
         let at = Timestamp::from_second(now.as_second() + lifetime as i64).unwrap();
-        (AT, at.to_string(), at.duration_since(now).unsigned_abs())
+        (DELETE_AT, at.to_string(), at.duration_since(now).unsigned_abs())
     };
     (tie(session, &secret(&n.to_string()).with_annotation(key, &value)), started + left)
 }

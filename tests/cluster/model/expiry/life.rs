@@ -64,7 +64,7 @@ pub enum Change {
     Deploy { is_seen: bool },
     /// Of a workload in a Namespace. It is another object, so its write can cross the delete.
     Workload,
-    /// Of metadata alone, by the manager that deploys. It need not renew, but may.
+    /// Any other write by the manager that deploys. It need not renew, but may.
     ByDeployer,
 }
 

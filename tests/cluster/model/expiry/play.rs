@@ -131,7 +131,9 @@ impl World<'_> {
             return self.create_mortal(number, &whole, sent, left);
         };
         let request = self.patch_mortal(&stored, &body, DEPLOYER);
-        let is_deploy = left.after != before.after;
+        // A missed change of the annotation keeps the object, unless another undoes it. Those two renew nothing.
+        let is_deploy =
+            sent.after != before.after && request.reply.is_success() && self.was_validated(&request);
         let change = if is_deploy { Change::Deploy { is_seen: false } } else { Change::ByDeployer };
         self.judge_mortal_write(
             number,

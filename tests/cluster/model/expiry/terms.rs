@@ -69,8 +69,8 @@ impl Manifest {
         let mut patch = json!({"metadata": {
             "labels": {"expires": self.matches_rule.then_some("by-rule")},
             "annotations": {
-                "ownerstamp.io/delete-after": self.after.spell(|seconds| format!("{seconds}s")),
-                "ownerstamp.io/delete-at": self.at.spell(clock::spell),
+                DELETE_AFTER: self.after.spell(|seconds| format!("{seconds}s")),
+                DELETE_AT: self.at.spell(clock::spell),
                 DELETE_WITH: self.has_owner.then(|| format!("{home}/configmap/{KEEPER}")),
                 DELETE_DELAY: self.has_owner.then_some("1s"),
                 "helm.sh/resource-policy": (self.marker == Some(Marker::Keep)).then_some("keep"),

@@ -1,6 +1,7 @@
 //! Whether a write had to leave an expiring object with a reference, and which tie it has afterwards.
 
 use super::life::{Change, Circumstance, Life, Tie};
+use super::operation::Shape;
 use super::reference_of;
 use super::terms::{Manifest, Terms, rule_seconds};
 use crate::model::clock::NEVER;
@@ -96,9 +97,10 @@ impl World<'_> {
         if is_create {
             return Some(terms.is_annotated() || terms.has_owner || rule_seconds(policy).is_some());
         }
-        // An owner in another namespace is resolved only for whoever declares it.
+        // An owner in another namespace, and a Namespace's deadline, are granted only to whoever declares them.
         let is_declared = (terms.after, terms.at) != (before.after, before.at);
-        let is_owed = !terms.has_owner && (is_declared || life.wanted_tie().is_some());
+        let is_owed = !terms.has_owner
+            && (is_declared || (life.shape != Shape::Namespace && life.wanted_tie().is_some()));
         (terms.is_annotated() && is_owed).then_some(true)
     }
 }
