@@ -10,11 +10,12 @@ use fastrand::Rng;
 use super::audit_log::AuditLog;
 use super::clock;
 use super::expected::Service;
+use super::expiry::operation::{OnMortal, SHAPES};
 use super::expiry::terms::KEEPER;
 use super::expiry::{Circumstance, Horizon};
 use super::installation::{Installation, Outage};
 use super::manifest::MONTH_IN_SECONDS;
-use super::operation::{Cascade, OWNERS, OnOwner, Operation, TASTES};
+use super::operation::{Cascade, OWNERS, OnOwner, Operation, one_of};
 use super::settle::Pending;
 use super::tally::{OPERATIONS, Tally};
 use super::wish::Policy;
@@ -70,7 +71,7 @@ pub fn play<'a>(
     let ns = installation.sandbox.namespace("game");
     let world = |number: u64| {
         let ns = ns.within(&format!("{}-world-{number}", ns.namespace));
-        World::new(ns, audit_log, TASTES[number as usize % TASTES.len()], rng.fork())
+        World::new(ns, audit_log, number as usize, rng.fork())
     };
     let worlds = (0..length.div_ceil(OPERATIONS_PER_WORLD).min(MOST_WORLDS)).map(world).collect();
     let mut game = Game { installation, seed, worlds, policy: None, tally: Tally::default() };
@@ -119,10 +120,14 @@ impl Game<'_> {
                 } else {
                     Service::None
                 };
+                // Chance alone seldom has a renewal missed so late that the old deadline comes first.
+                let mortal = rng.usize(..SHAPES.len());
+                self.on_mortal(mortal, |_| OnMortal::outlasting_an_outage());
                 installation.during(outage, self.policy.unwrap(), || {
                     self.tell("ownerstamp is away", |world| world.expected.service = service);
                     self.surround(Circumstance::Down, service == Service::None);
                     self.burst();
+                    self.on_mortal(mortal, |rng| one_of(rng, [OnMortal::Deploy, OnMortal::RemoveField]));
                     self.surround(Circumstance::Down, false);
                 });
                 self.tell("ownerstamp is back", |world| world.expected.end_outage());
@@ -130,6 +135,14 @@ impl Game<'_> {
         }
         self.surround(Circumstance::Disturbed, false);
         self.settle();
+    }
+
+    /// In each world on another object, counted from `first`.
+    fn on_mortal(&mut self, first: usize, draw: impl Fn(&mut Rng) -> OnMortal + Sync) {
+        self.in_each_world(|world| {
+            let operation = draw(&mut world.rng);
+            world.play(&Operation::Mortal((first + world.number) % SHAPES.len(), operation));
+        });
     }
 
     fn surround(&mut self, what: Circumstance, holds: bool) {

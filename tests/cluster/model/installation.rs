@@ -7,6 +7,7 @@ use super::wish::Policy;
 use crate::support::*;
 
 pub const HELM_FLAG: &str = "--set=drainSeconds=1";
+const LAST_CHECK: &str = "last-check.ownerstamp.io";
 
 /// A way for writes to pass that ownerstamp never hears of.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -27,8 +28,18 @@ pub struct Installation<'a> {
 impl<'a> Installation<'a> {
     pub fn new(replicas: Replicas<'a>, has_last_check: bool) -> Self {
         let installation = Installation { sandbox: replicas.sandbox, replicas, has_last_check };
+        installation.give_last_check_time();
         installation.blunt_last_check_if_asked();
         installation
+    }
+
+    /// On a starved machine a crowd of deletes outlasts the chart's 1 s at every try, and the collector backs off.
+    fn give_last_check_time(&self) {
+        self.sandbox.edit_webhooks(|entry| {
+            if entry["name"] == LAST_CHECK {
+                entry["timeoutSeconds"] = json!(10);
+            }
+        });
     }
 
     /// Without its configuration no Anchor is deleted. So that stays, with a selector that hides every tied
@@ -108,7 +119,7 @@ impl<'a> Installation<'a> {
             Outage::FailingOpen => {
                 self.kill_replicas();
                 self.sandbox.edit_webhooks(|entry| {
-                    if entry["name"] != "last-check.ownerstamp.io" {
+                    if entry["name"] != LAST_CHECK {
                         entry["failurePolicy"] = json!("Ignore");
                     }
                 });
@@ -156,6 +167,7 @@ impl<'a> Installation<'a> {
         let values = ["--values", &own_values, "--values", &test_values, HELM_FLAG];
         let args = [&["install", "ownerstamp", &chart, "--force-conflicts"], &values[..]].concat();
         self.sandbox.admin().within("ownerstamp").helm(&args).success();
+        self.give_last_check_time();
         self.blunt_last_check_if_asked();
     }
 

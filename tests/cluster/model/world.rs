@@ -10,7 +10,7 @@ use super::dependents::Export;
 use super::expected::{Expected, Service};
 use super::expiry::terms::KEEPER;
 use super::expiry::{Circumstance, Mortals};
-use super::operation::{Operation, Taste};
+use super::operation::{Operation, TASTES, Taste};
 use super::tally::{OPERATIONS, Tally};
 use crate::support::*;
 
@@ -31,6 +31,7 @@ pub struct World<'a> {
     pub operator: Session<'a>,
     pub other_namespace: String,
     pub rng: Rng,
+    pub number: usize,
     pub taste: Taste,
     pub expected: Expected,
     pub mortals: Mortals,
@@ -63,7 +64,7 @@ pub struct Sent {
 }
 
 impl<'a> World<'a> {
-    pub fn new(ns: Session<'a>, audit_log: &'a AuditLog, taste: Taste, rng: Rng) -> Self {
+    pub fn new(ns: Session<'a>, audit_log: &'a AuditLog, number: usize, rng: Rng) -> Self {
         let other = ns.within(&format!("{}-other", ns.namespace));
         for session in [&ns, &other] {
             session.create(&session.namespace_object());
@@ -74,7 +75,8 @@ impl<'a> World<'a> {
             ns,
             other_namespace: other.namespace.clone(),
             rng,
-            taste,
+            number,
+            taste: TASTES[number % TASTES.len()],
             expected: Expected::default(),
             mortals: Mortals::default(),
             history: Vec::new(),

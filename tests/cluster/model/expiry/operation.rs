@@ -25,6 +25,9 @@ pub const SHAPES: [Shape; 6] = [
     Shape::Namespace,
 ];
 
+/// Of the short times, in seconds. It outlasts the end of an outage, so that a renewal missed in one matters.
+const LONGEST: f64 = 12.0;
+
 /// The field manager of all that is deployed.
 pub const DEPLOYER: &str = "deployer";
 
@@ -35,7 +38,7 @@ pub enum Later {
     Extends,
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Copy)]
 pub enum OnMortal {
     /// Creates it if need be. Here `at` is in seconds from now.
     Declare(Manifest, Option<Later>),
@@ -63,6 +66,10 @@ impl Shape {
 }
 
 impl OnMortal {
+    pub fn outlasting_an_outage() -> Self {
+        Self::Declare(Manifest { after: Setting::Is(LONGEST), ..Manifest::default() }, None)
+    }
+
     pub fn draw(rng: &mut Rng, shape: Shape) -> Self {
         match rng.u8(..100) {
             0..20 => {
@@ -82,11 +89,10 @@ impl OnMortal {
     }
 }
 
-/// The longest of the short times outlasts an outage, so that a renewal missed in one matters.
 fn draw_manifest(rng: &mut Rng, shape: Shape) -> Manifest {
     use Setting::*;
-    let after = Is(one_of(rng, [2.0, 5.0, 12.0, 12.0]));
-    let at = Is(one_of(rng, [-60.0, 2.0, 5.0, 12.0]));
+    let after = Is(one_of(rng, [2.0, 5.0, LONGEST]));
+    let at = Is(one_of(rng, [-60.0, 2.0, 5.0, LONGEST]));
     let can_match = matches!(shape, Shape::ConfigMap | Shape::Namespace);
     let (after, at) = match rng.u8(..20) {
         0..9 => (after, Absent),
