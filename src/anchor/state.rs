@@ -153,7 +153,7 @@ impl AnchorStatus {
                 (next.delete_at, next.held) = (None, Some("an owner cannot be read".into()))
             }
             _ if is_other_epoch => next.wait(
-                "the owners went while ownerstamp was not installed, perhaps by an orphaning delete",
+                "the owners went while our webhooks were missing or failed open, perhaps by an orphaning delete",
                 seen.now,
             ),
             _ if !unseen.is_empty() => {

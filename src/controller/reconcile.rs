@@ -72,7 +72,7 @@ impl Controller {
         }
         if !self.supervises(anchor) {
             let mut waiting = status.clone();
-            waiting.wait("ownerstamp is no longer set to follow its owners", Timestamp::now());
+            waiting.wait("a namespace or an owner's kind is excluded, hidden by the platform, or no longer in ownerKinds", Timestamp::now());
             return match status.state {
                 State::Waiting => Ok(None),
                 _ => self.write_rate_limited(anchor, &waiting).await,

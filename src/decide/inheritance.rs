@@ -11,6 +11,9 @@ use crate::{
     values::quoted,
 };
 
+/// External Secrets puts this on every Secret that it writes.
+const EXTERNAL_SECRETS: &str = "reconcile.external-secrets.io/data-hash";
+
 /// Whether a stored object's declarations came from an object of another kind.
 pub(super) fn is_inherited(object: &Object, kind: &Kind) -> bool {
     // Release 0.1.0 took any record for a copy's. `rollout undo` sends a Deployment its own.
@@ -54,7 +57,7 @@ pub(super) fn note(request: &Request) -> Note {
         format!("came from an object of kind {}", quoted(&kind))
     });
     let message = format!(
-        "no owner: its annotations {source}; if {} is its own, remove the annotation {key}",
+        "no owner: its annotations {source}; if {} is its own, a user who is not a ServiceAccount can remove the annotation {key}",
         request.object.trigger().unwrap_or(names::DELETE_WITH)
     );
     if request.changes_a_trigger() {
@@ -69,6 +72,10 @@ fn evidence(object: &Object, kind: &Kind) -> Option<(&'static str, Option<String
     match Record::of(object) {
         Some(record) if record.is_of_another(kind) => Some((names::STAMPED, record.kind)),
         Some(record) if record.inherited => Some((names::STAMPED, None)),
+        // Under the policies that leave this Secret without a controller, it is meant to outlive its source.
+        _ if object.annotation(EXTERNAL_SECRETS).is_some() => {
+            Some((EXTERNAL_SECRETS, Some("ExternalSecret".into())))
+        }
         // The operator's resource has no record if it is older than ownerstamp.
         _ => {
             let applied = object.last_applied_kind().filter(|applied| *applied != kind.kind)?;

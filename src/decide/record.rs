@@ -219,6 +219,10 @@ impl Record {
             && (object.tracks_its_writers() || self.names(object))
     }
 
+    pub(super) fn lists_a_reference(&self) -> bool {
+        !(self.uids.is_empty() && self.anchors.is_empty())
+    }
+
     fn names(&self, object: &Object) -> bool {
         self.object.as_deref().is_some_and(|it| Some(it) == object.meta.uid.as_deref() || it == path(object))
     }
@@ -227,7 +231,7 @@ impl Record {
     pub(super) fn set_object(&mut self, context: &Context) {
         let object = context.new.object;
         let uid = context.request.old().and_then(|old| old.meta.uid.as_deref());
-        if (self.uids.is_empty() && self.anchors.is_empty()) || object.tracks_its_writers() {
+        if !self.lists_a_reference() || object.tracks_its_writers() {
             self.object = None;
         } else if !self.names(object) {
             self.object = Some(uid.map_or_else(|| path(object), String::from));

@@ -1,6 +1,9 @@
 //! The requests that must not give an object the owner that it asks for.
 
-use super::{Note, Reason, context::Context, declarations, desired::DesiredTie, references, resolve, undo};
+use super::{
+    Note, Reason, context::Context, declarations, desired::DesiredTie, record::Basis, references, resolve,
+    undo,
+};
 use crate::{
     names,
     values::{self, DeleteWith},
@@ -12,9 +15,15 @@ pub(super) fn of_write(context: &Context, owner: &DesiredTie, is_sound: bool) ->
     if context.old.is_none() {
         let is_copy = !context.has_anothers_record
             && (context.sent.is_some() || context.new.object.was_sent_with(names::STAMPED));
-        let message =
-            || format!("no ownerReference: this is a copy or a restore, so {with} would mean someone else");
-        return (is_copy && owner.is_creator()).then(|| Reason::Copy.warn(message()));
+        let was_left_untied = context.sent.as_ref().is_some_and(|record| {
+            !record.lists_a_reference() && Basis::agree(record.basis.as_ref(), Some(&owner.basis))
+        });
+        let cause = match is_copy {
+            true if owner.is_creator() => format!("so {with} would mean someone else"),
+            true if was_left_untied => "and its original had none; to tie it, run ownerstamp adopt".into(),
+            _ => return None,
+        };
+        return Some(Reason::Copy.warn(format!("no ownerReference: this is a copy or a restore, {cause}")));
     }
     // A new delay or apply number may move an object that its creator already owns.
     let recorded = context.stored.as_ref().and_then(|record| record.basis.as_ref());
@@ -31,7 +40,7 @@ pub(super) fn of_write(context: &Context, owner: &DesiredTie, is_sound: bool) ->
     if let Some(key) = lifted_protection(context).filter(|_| is_outdated || is_replaced) {
         let reason = if is_outdated { Reason::OutdatedRecord } else { Reason::KeepMarker };
         return Some(reason.warn(format!(
-            "no ownerReference: the update is outdated or a replace, and drops the {key} that kept it; put that back, or to let it go run ownerstamp adopt"
+            "no ownerReference: {key} kept it, and a replace or an undo has dropped that; put it back, or run ownerstamp adopt to tie the object"
         )));
     }
     is_outdated.then(outdated)

@@ -105,6 +105,9 @@ fn extent(context: &Context) -> Extent {
     let request = context.request;
     let was_stamped = was_stamped(context);
     if !was_stamped && !context.is_covered() {
+        if context.new.is_inherited {
+            return Extent::Nothing(Reason::OutOfScope.skip("it declares nothing of its own"));
+        }
         let kind = &request.kind.kind;
         let message = format!(
             "kind {kind} is stamped only with {} or a deadline, or by a rule that names it",

@@ -35,6 +35,7 @@ const FLUX_PRUNE: &str = "kustomize.toolkit.fluxcd.io/prune";
 const FLUX_RECONCILE: &str = "kustomize.toolkit.fluxcd.io/reconcile";
 const FLUX_APPLY: &str = "kustomize.toolkit.fluxcd.io/ssa";
 const ARGO_CD_TRACKING: &str = "argocd.argoproj.io/tracking-id";
+const ARGO_CD_INSTANCE: &str = "argocd.argoproj.io/instance";
 
 pub static KEEP_MARKERS: [KeepMarker; 12] = [
     // Helm reads only the annotation, but whoever writes the label means the same.
@@ -60,7 +61,8 @@ pub static KEEP_MARKERS: [KeepMarker; 12] = [
     },
 ];
 
-const TRACKING_KEYS: [(Place, &str); 7] = [
+const TRACKING_KEYS: [(Place, &str); 8] = [
+    (Place::Label, ARGO_CD_INSTANCE),
     (Place::Annotation, ARGO_CD_TRACKING),
     (Place::Annotation, "meta.helm.sh/release-name"),
     (Place::Label, "kustomize.toolkit.fluxcd.io/name"),
@@ -110,7 +112,9 @@ impl Object<'_> {
     }
 
     pub fn is_tracked_by_argo_cd(&self) -> bool {
-        self.annotation(ARGO_CD_TRACKING).is_some() || self.is_written_by_argo_cd()
+        self.annotation(ARGO_CD_TRACKING).is_some()
+            || self.label(ARGO_CD_INSTANCE).is_some()
+            || self.is_written_by_argo_cd()
     }
 
     /// Juju's webhook also puts its labels on whatever a charm writes, and then names that charm. A charm's own

@@ -105,7 +105,7 @@ fn a_restore_of_the_same_kind_is_tied_anew_and_one_in_doubt_once_a_person_says_s
 }
 
 #[test]
-fn a_resource_that_was_never_stamped_gives_itself_away_by_its_last_applied_manifest() {
+fn a_resource_that_was_never_stamped_gives_itself_away_by_what_else_its_operator_writes() {
     let ns = Sandbox::shared().namespace("last-applied");
     ns.create(&service("app"));
     let operator = ns.new_account("operator", ALL_VERBS);
@@ -113,7 +113,20 @@ fn a_resource_that_was_never_stamped_gives_itself_away_by_its_last_applied_manif
         |name, manifest: Value| declaring(secret(name)).with_annotation(LAST_APPLIED, &manifest.to_string());
     let heir = operator.try_create(&applied("heir", gadget("parent"))).warned(&["Gadget", LAST_APPLIED]);
     let own = operator.try_create(&applied("own", secret("own"))).quiet();
-    only_the_twins_go(&ns, &[&own], &[&heir]);
+    let synced = declaring(secret("synced")).with_annotation("reconcile.external-secrets.io/data-hash", "x");
+    let synced = operator.try_create(&synced).warned(&["ExternalSecret"]);
+    only_the_twins_go(&ns, &[&own], &[&heir, &synced]);
+}
+
+#[test]
+fn a_restore_of_an_object_that_was_left_untied_stays_so_until_it_is_adopted() {
+    let ns = Sandbox::shared().namespace("restored-untied");
+    ns.create(&service("app"));
+    ns.create(&declaring(secret("original")).with_annotation("helm.sh/resource-policy", "keep"));
+    let backup = ns.replace(&declaring(secret("original"))).exported();
+    let [restored, adopted] = ["restored", "adopted"]
+        .map(|name| ns.try_create(&backup.clone().named(name)).warned(&["original had none"]));
+    only_the_twins_go(&ns, &[&ns.annotate(&adopted, ADOPT, "true")], &[&restored]);
 }
 
 /// As Knative does, which then compares the two.

@@ -213,6 +213,12 @@ fn a_policy_file_arrives_as_written_and_restarts_no_pod() {
 }
 
 #[test]
+fn an_empty_policy_file_is_refused() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    assert_refuses(&mut template(&["--set-file", &format!("policy={}", file.path().display())]), "empty");
+}
+
+#[test]
 fn a_policy_map_keeps_its_zeros() {
     assert_eq!(Rendered::with(&["--set", "policy.historyLimit=0"]).policy(), "historyLimit: 0\n");
     assert_eq!(Rendered::with(&[]).policy(), "{}\n");

@@ -200,6 +200,8 @@ impl Job<'_> {
             Some("nothing in its namespace is stamped")
         } else if node.kind.is_namespace() && installation.settings.protects(&node.name) {
             Some("it is a protected Namespace")
+        } else if installation.settings.excludes_kind(&node.kind) {
+            Some("its kind is left out of this installation")
         } else if node.kind.is_never_stamped()
             || (installation.policy_gap.is_none() && !installation.policy.intercepts(&node.kind))
         {

@@ -98,7 +98,7 @@ pub(super) async fn find(
             && missing(index).count() == removals.len();
         if is_refused {
             let reason = format!(
-                "{} is gone, and its delete is refused; it goes once ownerstamp answers, unless a Kept Event says why not",
+                "{} is gone, and its delete is refused; a Kept Event says why, or else the last check is down, fails open, or leaves its kind or namespace out",
                 OwnerId::list(&Vec::from_iter(missing(index)))
             );
             return Some(Check::Held.finds(index, reason, release()));
