@@ -68,6 +68,8 @@ pub struct Renewal {
     pub name: String,
     pub uid: String,
     pub fields: Option<String>,
+    /// Those before the write. Another manager can take fields over and change none.
+    pub fields_before: Option<String>,
     pub is_create: bool,
     /// `None` for a write that is no deploy.
     pub at: Option<Timestamp>,
@@ -117,8 +119,10 @@ impl Expiry {
         let mut next = status.clone();
         if self.is_for(status, &write.name) && !(write.is_create && status.uid.is_some()) {
             next.object = format!("{}/{}", self.object.kind, write.name);
-            (next.uid, next.unused_since) = (Some(write.uid.clone()), None);
-            if self.after_seconds.is_some() && (write.at.is_some() || status.uid.is_none()) {
+            next.uid = Some(write.uid.clone());
+            next.held.take_if(|_| next.unused_since.take().is_some());
+            let has_missed_nothing = status.uid.is_none() || status.fields == write.fields_before;
+            if self.after_seconds.is_some() && (write.at.is_some() || has_missed_nothing) {
                 next.fields.clone_from(&write.fields);
                 next = write.at.map_or(next.clone(), |at| self.renewed(&next, at, now));
             }
@@ -146,15 +150,27 @@ impl Expiry {
         now: Timestamp,
     ) -> Option<Timestamp> {
         self.after_seconds?;
-        match seen.at.filter(|at| *at > status.renewed_at.0) {
-            // The API server cuts its times off at the second.
-            Some(at) => Some(later(at, SignedDuration::from_secs(1))),
-            None => status.fields.as_ref().zip(seen.fields.as_ref()).filter(|(a, b)| a != b).map(|_| now),
+        // A field that is removed leaves no time, so it may have gone just now.
+        if status.fields.as_ref().zip(seen.fields.as_ref()).is_some_and(|(recorded, found)| recorded != found)
+        {
+            return Some(now);
         }
+        // The API server cuts its times off at the second.
+        seen.at.filter(|at| *at > status.renewed_at.0).map(|at| later(at, SignedDuration::from_secs(1)))
     }
 
     pub fn noticed(&self, status: &ExpiryStatus, now: Timestamp) -> ExpiryStatus {
         self.dated(ExpiryStatus { noticed_at: Some(MicroTime(now)), held: None, ..status.clone() })
+    }
+
+    /// The status once its object is deleted, or no longer references the Anchor.
+    pub fn unused(&self, status: &ExpiryStatus, now: Timestamp) -> ExpiryStatus {
+        let unused_since = status.unused_since.clone().or(Some(MicroTime(now)));
+        ExpiryStatus {
+            unused_since,
+            held: Some("its object is gone, or has no such deadline any more".into()),
+            ..status.clone()
+        }
     }
 
     /// Once a hold ends, the object gets a whole notice.
@@ -174,11 +190,16 @@ impl Expiry {
         at.duration_since(now).try_into().unwrap_or_default()
     }
 
+    /// Whether a deploy would move the end.
+    pub fn ends_by_idling(&self, status: &ExpiryStatus) -> bool {
+        self.at.as_ref().is_none_or(|at| at.0 != self.deadline(status))
+    }
+
     /// Why it expired.
     pub fn describe(&self, status: &ExpiryStatus) -> String {
-        match &self.at {
-            Some(at) if at.0 == self.deadline(status) => format!("its time was up at {:.0}", at.0),
-            _ => format!("it has not been deployed since {:.0}", status.renewed_at.0),
+        match self.ends_by_idling(status) {
+            false => format!("its time was up at {:.0}", self.deadline(status)),
+            true => format!("it has not been deployed since {:.0}", status.renewed_at.0),
         }
     }
 
@@ -269,7 +290,7 @@ mod tests {
                 at(110),
             )
         };
-        assert_eq!([missed(10, "a"), missed(50, "b"), missed(10, "b")], [None, Some(at(51)), Some(at(110))]);
+        assert_eq!([missed(10, "a"), missed(50, "a"), missed(50, "b")], [None, Some(at(51)), Some(at(110))]);
     }
 
     #[test]
@@ -279,6 +300,7 @@ mod tests {
             name: name.into(),
             uid: uid.into(),
             fields: Some(uid.into()),
+            fields_before: None,
             is_create: at.is_none(),
             at,
         };

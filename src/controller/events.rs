@@ -59,14 +59,12 @@ pub(super) async fn expiring(
     expiry: &Expiry,
     status: &ExpiryStatus,
 ) {
-    let to_keep_it = match (&expiry.at, &expiry.rule) {
-        (Some(_), _) => format!("move its {}", names::DELETE_AT),
-        (None, None) => format!("deploy it again, or raise its {}", names::DELETE_AFTER),
-        (None, Some(rule)) => format!(
-            "deploy it again, or annotate {} in place of rule {}'s time",
-            names::DELETE_AFTER,
-            rule.name
-        ),
+    let to_keep_it = if expiry.ends_by_idling(status) {
+        let deploy =
+            if expiry.object.is_namespace() { "a workload in it" } else { "more of it than its metadata" };
+        format!("change {deploy}, or give it a longer {}", names::DELETE_AFTER)
+    } else {
+        format!("give it a later {}", names::DELETE_AT)
     };
     let note = format!("{} will be deleted at {}; to keep it, {to_keep_it}", status.object, status.at.0);
     let namespace = expiry.object.namespace.clone();
@@ -79,6 +77,11 @@ pub(super) async fn expiring(
         uid: status.uid.clone(),
         ..ObjectReference::default()
     };
+    // Those who work in a Namespace seldom may read the Events of `default`.
+    if expiry.object.is_namespace() {
+        let inside = ObjectReference { namespace: regarding.name.clone(), ..regarding.clone() };
+        publish(&cluster.client, inside, EventReason::Expiring, &note).await;
+    }
     publish(&cluster.client, regarding, EventReason::Expiring, &note).await;
 }
 

@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 
 use super::{
     Controller, events,
@@ -151,8 +150,7 @@ impl Controller {
         name: &str,
     ) -> Result<(), String> {
         self.amend_referenced(namespace, anchor, |expiry, status| {
-            let since = expiry.is_for(status, name).then(|| MicroTime(Timestamp::now()));
-            ExpiryStatus { unused_since: status.unused_since.clone().or(since), ..status.clone() }
+            if expiry.is_for(status, name) { expiry.unused(status, Timestamp::now()) } else { status.clone() }
         })
         .await
     }

@@ -88,7 +88,7 @@ pub(super) fn check(context: &Context) -> Vec<Note> {
         let message = format!("{key}: {value} is malformed: {cause}. Example: {key}: \"{example}\"");
         context.verdict(action, Reason::MalformedDeclaration, message)
     });
-    notes.chain(ignored(context.request)).collect()
+    notes.chain(ignored(context.request)).chain(keeps_in_vain(context.request)).collect()
 }
 
 /// A controller that copies its own object's annotations copies the record too, and has declared nothing.
@@ -103,6 +103,20 @@ fn on_controlled(context: &Context) -> Option<Note> {
             "{key} has no effect on an object that has a controller; put it on that controller"
         ))
     })
+}
+
+/// `none` and `never` each switch one trigger off. Warns if an update writes one and another still deletes.
+fn keeps_in_vain(request: &Request) -> Option<Note> {
+    let is_off = |key: &&str| {
+        let value = request.object.annotation(key);
+        value.is_some_and(|value| values::is_never(value) || value.parse() == Ok(DeleteWith::Nothing))
+    };
+    let mut written = names::TRIGGERS.into_iter().filter(|key| request.object.annotation(key).is_some());
+    let off = written
+        .clone()
+        .find(|key| request.old().is_some() && is_off(key) && request.changes_annotation(key))?;
+    let on = written.find(|key| !is_off(key))?;
+    Some(Reason::IgnoredDeclaration.warn(format!("{off} does not keep it: it still goes by its {on}")))
 }
 
 /// Warns about a newly written delay, number or deadline that has no effect.

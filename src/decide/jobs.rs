@@ -5,7 +5,7 @@ use crate::{
     names,
     object::Object,
     policy::Rule,
-    values::{Delay, DeleteWith, Lifetime},
+    values::{Delay, DeleteWith},
 };
 
 pub const TTL: [&str; 2] = ["spec", "ttlSecondsAfterFinished"];
@@ -64,8 +64,10 @@ pub(super) fn wanted<'a>(context: &Context<'a>) -> Result<Option<(Delay, &'a Rul
         "it belongs to its controller".into()
     } else if declarations::delete_with(object) == Some(Ok(DeleteWith::Nothing)) {
         format!("it has {}: none", names::DELETE_WITH)
-    } else if declarations::delete_after(object) == Some(Ok(Lifetime(None))) {
-        format!("it has {}: never", names::DELETE_AFTER)
+    } else if let Some(key) =
+        [names::DELETE_AFTER, names::DELETE_AT].into_iter().find(|key| object.annotation(key).is_some())
+    {
+        format!("its own {key} counts")
     } else if object.is_applied() && !object.is_a_helm_hook() {
         "it was applied, and the next apply would run it again".into()
     } else {

@@ -200,7 +200,7 @@ fn tie(
         Err(Unresolved::Lacks(need)) => return Err(need),
         Err(Unresolved::Passed(at)) => {
             decision.notes.push(Reason::DeadlinePassed.warn(format!(
-                "no ownerReference: {}: {at} has passed, as after a restore; set a later time, or delete the object yourself",
+                "no ownerReference: its {} has passed ({at}), as after a restore, so it does not expire; set a later time, or delete it yourself",
                 names::DELETE_AT
             )));
             return Ok(Vec::new());
@@ -214,6 +214,12 @@ fn tie(
     if let Some((key, note)) = refusals::lifted_protection(context).zip(notes.first()) {
         let message = format!("{key} no longer says to keep it, so it now {}", note.message);
         decision.notes.push(Reason::KeepMarker.warn(message));
+    }
+    let recorded = context.stored.as_ref().and_then(|record| record.basis.as_ref()?.expiry.as_ref());
+    if recorded.zip(owner.basis.expiry.as_ref()).is_some_and(|(before, after)| after.is_sooner_than(before)) {
+        let sooner =
+            notes.last().map(|note| format!("its deadline is brought forward: it now {}", note.message));
+        decision.notes.extend(sooner.map(|message| Reason::DeadlineShortened.warn(message)));
     }
     decision.notes.extend(notes);
     decision.notes.extend(prune::unconfirmable(context, &tie));

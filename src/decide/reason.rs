@@ -53,6 +53,7 @@ reasons! {
     Inherited = "inherited-declaration",
     TrackedByArgoCd = "tracked-by-argo-cd",
     OtherOwner = "other-owner",
+    DeadlineShortened = "deadline-shortened",
     DeadlinePassed = "deadline-passed",
     Copy = "copy",
     KeepMarker = "keep-marker",

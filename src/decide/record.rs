@@ -90,6 +90,12 @@ pub struct ExpiryBasis {
 }
 
 impl ExpiryBasis {
+    /// Whether either of its times is shorter or earlier than the other's.
+    pub(super) fn is_sooner_than(&self, other: &Self) -> bool {
+        self.after.zip(other.after).is_some_and(|(own, others)| own < others)
+            || self.at.zip(other.at).is_some_and(|(own, others)| own < others)
+    }
+
     pub(super) fn new(after: Option<Delay>, at: Option<Timestamp>, rule: Option<&Rule>) -> Option<Self> {
         let (after, rule) = (after.map(|delay| delay.0), rule.map(|rule| rule.id.clone()));
         (after.is_some() || at.is_some()).then_some(Self { after, at, rule })

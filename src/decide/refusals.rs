@@ -63,7 +63,8 @@ pub(super) fn lifted_protection(context: &Context) -> Option<&'static str> {
     let old = context.request.old()?;
     let declares_none = declarations::delete_with(old) == Some(Ok(DeleteWith::Nothing));
     let is_never = |key: &&str| {
-        old.annotation(key).is_some_and(values::is_never) && context.request.object.annotation(key).is_none()
+        old.annotation(key).is_some_and(values::is_never)
+            && !context.request.object.annotation(key).is_some_and(values::is_never)
     };
     let is_dropped = declares_none && context.request.changes_annotation(names::DELETE_WITH);
     old.keep_marker()
@@ -81,6 +82,6 @@ fn only_at_creation(with: &str) -> Note {
 
 fn outdated() -> Note {
     Reason::OutdatedRecord.warn(
-        "no ownerReference: the update carries an outdated ownerstamp.io/stamped, as after rollout undo; if the owner is right, run ownerstamp adopt",
+        "no ownerReference: the update carries an outdated ownerstamp.io/stamped, as after rollout undo; if the owner or deadline is right, run ownerstamp adopt",
     )
 }

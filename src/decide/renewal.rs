@@ -17,7 +17,12 @@ pub(super) fn effects(request: &Request, settings: &Settings, facts: &Facts) -> 
 
     let renew = |anchor: &OwnerReference| {
         let is_deploy = old.is_some_and(|old| object.differs_in_content(old));
-        let object = Renewal { is_create: old.is_none(), ..seen(object, is_deploy.then_some(facts.now)) };
+        let fields_before = old.and_then(|old| old.last_change().fields);
+        let object = Renewal {
+            fields_before,
+            is_create: old.is_none(),
+            ..seen(object, is_deploy.then_some(facts.now))
+        };
         Effect::Renew { anchor: anchor.clone(), object }
     };
     let mut effects: Vec<_> = deadlines(object).map(renew).collect();
@@ -43,7 +48,14 @@ fn withdraw(stored: &Object, anchor: &OwnerReference) -> Effect {
 
 pub(super) fn seen(object: &Object, at: Option<jiff::Timestamp>) -> Renewal {
     let uid = object.meta.uid.as_deref().unwrap_or_default().into();
-    Renewal { name: object.name().into(), uid, fields: object.last_change().fields, is_create: false, at }
+    Renewal {
+        name: object.name().into(),
+        uid,
+        fields: object.last_change().fields,
+        fields_before: None,
+        is_create: false,
+        at,
+    }
 }
 
 fn deadlines<'a>(object: &'a Object) -> impl Iterator<Item = &'a OwnerReference> {

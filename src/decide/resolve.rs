@@ -122,9 +122,10 @@ fn check_right_to_delete(context: &Context) -> Result<(), Unresolved> {
         _ if !is_a_declaring_namespace(context) => Ok(()),
         None => Err(Need::MayDelete(Box::new(id())).into()),
         Some(Ok(true)) => Ok(()),
-        Some(Ok(false)) => {
-            unresolved(format!("the requester may not delete {}; ask someone who may to declare this", id()))
-        }
+        Some(Ok(false)) => unresolved(format!(
+            "the requester may not delete {}, so it now has no owner and no deadline; ask someone who may to declare one",
+            id()
+        )),
         Some(Err(cause)) => retry(cause),
     }
 }

@@ -123,7 +123,7 @@ fn judge_expiry(
         Some(left) if left <= ALMOST_DUE => kept(Reason::KeptUnverified, "its time is about to be up"),
         _ => kept(
             Reason::KeptRenewed,
-            "it was deployed again, or its deadline has not come; it goes once that has",
+            "it has been changed since its time began to count, so it goes later; its tombstone shows when",
         ),
     };
     let renewal =

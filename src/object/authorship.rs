@@ -32,7 +32,7 @@ const KUBECTL_WHOLE_WRITES: [&str; 2] = ["kubectl-create", "kubectl-replace"];
 #[serde(default)]
 pub(super) struct ManagedFields<'a> {
     #[serde(borrow)]
-    manager: Text<'a>,
+    pub(super) manager: Text<'a>,
     operation: Text<'a>,
     #[serde(rename = "fieldsV1")]
     pub(super) fields: Option<Json<'a>>,

@@ -17,6 +17,8 @@ pub struct LastChange {
 }
 
 const NOT_CONTENT: [&str; 4] = ["apiVersion", "kind", "metadata", "status"];
+const CONTROLLER_MANAGER: &str = "kube-controller-manager";
+const REPLICAS: &str = r#""f:replicas":{}"#;
 const ONLY_REPLICAS: &str = r#"{"f:replicas":{}}"#;
 
 fn entries<'a>(json: Option<Json<'a>>) -> BTreeMap<Text<'a>, Json<'a>> {
@@ -26,9 +28,10 @@ fn entries<'a>(json: Option<Json<'a>>) -> BTreeMap<Text<'a>, Json<'a>> {
 impl<'a> ManagedFields<'a> {
     fn content(&self) -> impl Iterator<Item = (Text<'a>, Json<'a>)> + use<'a> {
         let fields = entries(self.fields.filter(|_| &*self.subresource != "status"));
-        fields
-            .into_iter()
-            .filter(|(key, _)| key.strip_prefix("f:").is_some_and(|key| !NOT_CONTENT.contains(&key)))
+        fields.into_iter().filter(|(key, fields)| {
+            (&**key, fields.get()) != ("f:spec", "{}")
+                && key.strip_prefix("f:").is_some_and(|key| !NOT_CONTENT.contains(&key))
+        })
     }
 
     fn only_scales(&self) -> bool {
@@ -43,8 +46,13 @@ impl<'a> ManagedFields<'a> {
 impl Object<'_> {
     pub fn last_change(&self) -> LastChange {
         let writers = self.managers().filter(|entry| entry.content().next().is_some());
-        let fields: BTreeSet<_> = (self.managers().flat_map(ManagedFields::content))
-            .map(|(key, fields)| format!("{}={}", &*key, fields.get()))
+        // Binding a claim and scaling a workload remove nothing, although they change who manages what.
+        let by_users =
+            self.managers().filter(|entry| &*entry.manager != CONTROLLER_MANAGER && !entry.only_scales());
+        let fields: BTreeSet<_> = (by_users.flat_map(ManagedFields::content))
+            .map(|(key, fields)| {
+                format!("{}={}", &*key, fields.get().replacen(REPLICAS, "", 1).replace(',', ""))
+            })
             .collect();
         LastChange {
             at: writers.filter_map(ManagedFields::time).max(),

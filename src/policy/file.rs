@@ -199,6 +199,7 @@ mod tests {
             ),
             ("rules: [{match: {namespaces: [kube-system]}, historyLimit: 1}]", "match nothing"),
             ("rules: [{match: {kinds: [rs], controlled: true}}]", "match nothing"),
+            ("rules: [{name: a, match: {names: [tmp-*]}, deleteAfter: 1h}]", "names no kinds"),
             ("rules: [{finishedJobTtl: 1h}]", "name Job"),
             ("rules: [{match: {kinds: [cm]}, historyLimit: 1}]", "no history field"),
             ("rules: [{match: {kinds: [Pod, pvc]}, labelsFromNamespace: [team]}]", "controlled: true"),

@@ -32,7 +32,7 @@ pub(super) fn refuse_too_wide(rule: &Rule, builtin: &Catalog) -> Result<(), Inva
     Ok(())
 }
 
-/// Why the rule, or a part of it, has no effect, if so.
+/// Why the rule, or a part of it, does not do what it seems to, if so.
 pub(super) fn in_vain(rule: &Rule, policy: &Policy, builtin: &Catalog) -> Option<&'static str> {
     let matcher = &rule.matcher;
     let named: Vec<&Kind> = builtin.kinds().map(|kind| &**kind).filter(|kind| matcher.names(kind)).collect();
@@ -42,6 +42,10 @@ pub(super) fn in_vain(rule: &Rule, policy: &Policy, builtin: &Catalog) -> Option
     };
     let job = Kind::guess("batch", "v1", "Job", true);
     let causes = [
+        (
+            rule.expires_after().is_some() && matcher.kinds.is_empty(),
+            "it names no kinds, so its deleteAfter reaches every workload and custom resource that it matches, and no Namespace",
+        ),
         (
             names_only(&|kind| !kind.namespaced)
                 && (!matcher.namespaces.is_empty() || !matcher.namespace_selector.is_empty()),

@@ -54,7 +54,7 @@ pub fn reload(name: &str, text: &[u8]) -> anyhow::Result<Policy> {
 
 fn load(name: &str, text: &[u8]) -> anyhow::Result<Policy> {
     let policy = Policy::parse(name, text)?;
-    policy.warnings.iter().for_each(|cause| warn!(cause, "part of the policy has no effect"));
+    policy.warnings.iter().for_each(|cause| warn!(cause, "the policy may not do what was meant"));
     Ok(policy)
 }
 

@@ -32,9 +32,10 @@ impl FromStr for Lifetime {
             _ if is_never(text) => return Ok(Self(None)),
             Ok(Delay(0)) => "zero would delete it at once".into(),
             Ok(delay) => return Ok(Self(Some(delay))),
+            Err(_) if text.parse::<Deadline>().is_ok() => "a date belongs in ownerstamp.io/delete-at".into(),
             Err(Invalid(cause)) => cause,
         };
-        Err(Invalid(format!("{cause}; never switches it off")))
+        Err(Invalid(format!("{cause}; to switch it off, write \"never\"")))
     }
 }
 
@@ -56,6 +57,9 @@ impl FromStr for Deadline {
         time.map(|time| Self(Some(time))).map_err(|_| match text.parse::<DateTime>() {
             Ok(_) if text.contains(':') => {
                 Invalid::new("it has no time zone; add Z, or an offset such as +01:00")
+            }
+            _ if text.parse::<Delay>().is_ok() => {
+                Invalid::new("a duration belongs in ownerstamp.io/delete-after")
             }
             _ => Invalid::new("it is not a date that exists, a time with its zone, or never"),
         })

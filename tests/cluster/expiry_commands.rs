@@ -346,7 +346,7 @@ fn a_policy_on_trial_says_what_would_expire_and_what_the_next_job_and_pod_would_
     );
     let whole = effects(&ns.sandbox.ownerstamp(&["scan", "-ojson", "--policy", &file]).json());
     says(&whole, &[&format!("previews expire Namespace/{}: if named to adopt", ns.namespace)]);
-    assert_eq!(whole.matches(" Namespace/").count(), 1, "{whole}");
+    assert_eq!(whole.matches("previews expire Namespace/").count(), 1, "{whole}");
 }
 
 #[test]

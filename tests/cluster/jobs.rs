@@ -47,11 +47,12 @@ fn a_one_off_job_and_a_helm_hook_go_with_their_pods_and_an_applied_job_and_a_cro
     ns.create(&job("quick-none").delete_with("none"));
     ns.create(&job("quick-own").with(json!({"spec": {"ttlSecondsAfterFinished": 3600}})));
     ns.annotate(&ns.create(&job("quick-kept-later")), KEEP, "keep");
+    ns.annotate(&ns.create(&job("quick-extended")), DELETE_AFTER, "7d");
     assert_eq!(ttl(&ns.create(&job("slow"))), Some(86_400));
 
-    let names = ["applied", "rendered", "released", "crons", "kept", "none", "own", "kept-later"];
+    let names = ["applied", "rendered", "released", "crons", "kept", "none", "own", "kept-later", "extended"];
     let kept = names.map(|name| ns.read(&job(&format!("quick-{name}"))));
-    assert_eq!(kept.each_ref().map(ttl), [None, None, None, None, None, None, Some(3600), None]);
+    assert_eq!(kept.each_ref().map(ttl), [None, None, None, None, None, None, Some(3600), None, None]);
     let kept_pods = finish(&ns, &kept.each_ref());
     let one_off = ns.read(&job("quick-one-off"));
     let pods = finish(&ns, &[&one_off]);

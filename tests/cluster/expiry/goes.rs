@@ -75,6 +75,24 @@ fn a_second_create_that_fails_does_not_keep_the_first_from_going() {
 }
 
 #[test]
+fn a_manager_that_takes_fields_over_or_scales_does_not_start_the_time_anew() {
+    let ns = Sandbox::shared().namespace("taken-over");
+    let manifest = |name| deployment(name).with(json!({"spec": {"replicas": 1}})).delete_after("20s");
+    let [applied, scaled] = ["applied", "scaled"].map(|name| ns.create(&manifest(name)));
+    let twin = ns.create(&deployment("twin").delete_after("1h"));
+    ns.kubectl_with(&["apply", "--server-side"], &manifest("applied")).success();
+    ns.kubectl(&["scale", "deployment/scaled", "--replicas=0"]).success();
+    let written_by = Timestamp::now() + SignedDuration::from_secs(2);
+
+    for stored in [&applied, &scaled] {
+        let message = ns.await_event(stored, "Collected");
+        let since = message.split_once("since ").unwrap().1.split(',').next().unwrap();
+        assert!(time(&json!(since)) <= written_by, "{message}");
+    }
+    ns.assert_stay(&[&twin]);
+}
+
+#[test]
 fn kubectl_get_anchors_shows_what_expires_when() {
     let ns = Sandbox::shared().namespace("columns");
     ns.create(&config_map("dated").with_annotation(DELETE_AT, "2099-02-01"));

@@ -98,6 +98,7 @@ fn what_is_extended_or_deployed_after_its_anchor_has_gone_stays() {
     let anchors = [&extended, &deployed, &labelled, &moved, &preview].map(|stored| ns.anchor_of(stored));
     anchors.iter().for_each(|anchor| ns.assert_goes(anchor));
 
+    assert!(space.list("v1", "Event").iter().any(|event| event["reason"] == "Expiring"));
     ns.annotate(&extended, DELETE_AFTER, "1h");
     ns.annotate(&moved, DELETE_AT, &*in_seconds(3600));
     ns.label(&labelled, "team", "a");

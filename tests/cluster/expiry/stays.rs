@@ -81,10 +81,22 @@ fn what_inherits_the_annotation_has_another_owner_or_is_marked_gets_no_deadline(
 }
 
 #[test]
+fn a_write_that_brings_a_deadline_forward_or_keeps_in_vain_gets_a_warning() {
+    let ns = Sandbox::shared().namespace("warned-deadlines");
+    let stored = ns.create(&config_map("a").delete_after("1h"));
+    ns.try_annotate(&stored, DELETE_AFTER, "7d").quiet();
+    ns.try_annotate(&stored, DELETE_AFTER, "1h").warned(&["brought forward", "1h"]);
+    ns.try_annotate(&stored, DELETE_AT, "never").warned(&["still goes", DELETE_AFTER]);
+    ns.try_annotate(&stored, DELETE_WITH, "none").warned(&["still goes", DELETE_AFTER]);
+    ns.try_annotate(&stored, DELETE_AFTER, "never").quiet().assert_unowned();
+    ns.try_annotate(&stored, DELETE_AFTER, "1h").warned(&["no longer says to keep it"]);
+}
+
+#[test]
 fn a_malformed_deadline_is_denied_with_an_example_that_passes() {
     let ns = Sandbox::shared().namespace("bad-deadlines").dry_run();
     for (key, value, cause) in [
-        (DELETE_AFTER, "forever", "never switches it off"),
+        (DELETE_AFTER, "forever", "write \"never\""),
         (DELETE_AFTER, "-5m", "not between"),
         (DELETE_AFTER, "0s", "at once"),
         (DELETE_AFTER, "1M", "minutes or months"),

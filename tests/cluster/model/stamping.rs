@@ -15,6 +15,8 @@ pub struct Reference {
 pub struct Record {
     /// What ownerstamp last acted on, whether or not that gave a reference.
     pub basis: Option<Declaration>,
+    /// It did, whatever an unseen write has done to the reference since.
+    pub gave_a_reference: bool,
 }
 
 /// A dependent as it is sent, stored or exported.
@@ -110,8 +112,13 @@ impl Write<'_> {
     pub fn outcome(&self, circumstances: Circumstances) -> Outcome {
         let reach = self.reach(circumstances);
         let (tie, basis) = self.tie(reach, circumstances);
+        let was_lost_unseen = self.stored.is_some_and(|it| {
+            let is_kept = reach != Reach::Anew && it.reference.is_none() && it.basis() == basis.as_ref();
+            is_kept && it.record.as_ref().is_some_and(|record| record.gave_a_reference)
+        });
+        let record = Record { basis, gave_a_reference: tie != Tie::None || was_lost_unseen };
         if reach != Reach::OnlyRemove {
-            return Outcome { tie, record: Some(Record { basis }), is_labelled: true };
+            return Outcome { tie, record: Some(record), is_labelled: true };
         }
         let (stored, sent) = (self.stored.cloned().unwrap_or_default(), self.sent);
         let ends_opt_out =
@@ -119,7 +126,7 @@ impl Write<'_> {
         let keeps_record = (stored.record.is_some() && sent.record.is_some()) || ends_opt_out;
         let is_labelled =
             sent.is_labelled && (stored.is_labelled || (sent.record.is_none() && !self.is_in_scope()));
-        Outcome { tie, record: keeps_record.then_some(Record { basis }), is_labelled }
+        Outcome { tie, record: keeps_record.then_some(record), is_labelled }
     }
 
     /// Custom resources always are, and the one in the cluster's scope is one.
@@ -186,9 +193,14 @@ impl Write<'_> {
         (if is_refused || circumstances.look_up_fails { Tie::None } else { Tie::Anew(wish) }, Some(asked))
     }
 
-    /// An old export, or a replace that drops a keep marker, gives no owner.
+    /// An old export, a replace that drops a keep marker, and a copy of what was refused give no owner.
     fn is_unmeant(&self) -> bool {
-        self.stored.is_some_and(|stored| {
+        let was_refused = self.sent.record.as_ref().is_some_and(|record| {
+            !record.gave_a_reference
+                && record.basis.is_some()
+                && record.basis == self.sent.asked_by(&self.sent.manifest, self.policy)
+        });
+        self.stored.map_or(was_refused, |stored| {
             let is_replaced = stored.record.is_some() && self.sent.record.is_none();
             self.is_outdated || (is_replaced && stored.manifest.marker == Some(Marker::Keep))
         })
