@@ -10,7 +10,7 @@ use super::{
     reconcile::{RETRY, Requeue},
 };
 use crate::{
-    anchor::{AnchorStatus, Expiry, ExpiryStatus, Renewal, Role, expiry_hold},
+    anchor::{Expiry, ExpiryStatus, Renewal, Role, expiry_hold},
     object::{LastChange, Map, OwnerReference},
 };
 
@@ -170,14 +170,10 @@ impl Controller {
         reference: &OwnerReference,
         amend: impl Fn(&Expiry, &ExpiryStatus) -> ExpiryStatus + Sync,
     ) -> Result<(), String> {
-        let key = Key::new(Role::Anchor, namespace, &reference.name);
-        let cached = self.index().get(&key).filter(|anchor| anchor.uid == reference.uid);
-        let keys = match cached {
-            // Most writes change nothing, and cost no request.
-            Some(anchor) if amended(&anchor, &amend) == anchor.status => Vec::new(),
-            Some(_) => vec![key],
-            None => vec![key, Key::new(Role::Tombstone, namespace, &reference.uid)],
-        };
+        let mut keys = vec![Key::new(Role::Anchor, namespace, &reference.name)];
+        if !self.has_cached(namespace, reference) {
+            keys.push(Key::new(Role::Tombstone, namespace, &reference.uid));
+        }
         self.amend_expiries(keys, Some(&reference.uid), amend).await
     }
 
@@ -190,15 +186,11 @@ impl Controller {
     ) -> Result<(), String> {
         let amend = |anchor: &CachedAnchor| {
             let is_meant = uid.is_none_or(|uid| anchor.uid == uid || anchor.key.name() == uid);
-            if is_meant { amended(anchor, &amend) } else { anchor.status.clone() }
+            match anchor.spec.expiry.as_deref().zip(anchor.status.expiry.as_deref()).filter(|_| is_meant) {
+                Some((expiry, status)) => anchor.status.with_expiry(amend(expiry, status)),
+                None => anchor.status.clone(),
+            }
         };
         self.amend(keys, amend).await.map(drop)
-    }
-}
-
-fn amended(anchor: &CachedAnchor, amend: impl Fn(&Expiry, &ExpiryStatus) -> ExpiryStatus) -> AnchorStatus {
-    match anchor.spec.expiry.as_deref().zip(anchor.status.expiry.as_deref()) {
-        Some((expiry, status)) => anchor.status.with_expiry(amend(expiry, status)),
-        None => anchor.status.clone(),
     }
 }
