@@ -89,7 +89,7 @@ fn an_orphaning_delete_while_uninstalled_is_honoured_after_a_reinstall() {
     sandbox.install(&[]);
 
     let waiting = ns.await_anchor(&orphaned.dependent, "Waiting");
-    assert!(waiting["status"]["message"].as_str().unwrap().contains("not installed"), "{waiting}");
+    assert!(waiting["status"]["message"].as_str().unwrap().contains("webhooks were missing"), "{waiting}");
     ns.assert_stay(&[&orphaned.dependent, &twin.dependent]);
     ns.delete(&twin.owner);
     ns.assert_goes(&twin.dependent);
