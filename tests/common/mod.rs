@@ -5,10 +5,23 @@ pub mod https;
 pub mod pki;
 
 use std::{
+    fs,
     io::{self, Read, Write},
     net::TcpStream,
+    path::{Path, PathBuf},
     process::Command,
 };
+
+pub fn repository(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
+}
+
+/// Makes the directories above the file too, and returns its path.
+pub fn write_file(path: &Path, text: &str) -> String {
+    fs::create_dir_all(path.parent().unwrap()).unwrap();
+    fs::write(path, text).unwrap();
+    path.to_str().unwrap().into()
+}
 
 /// The body of a page on an admin listener.
 pub fn http_get(address: &str, path: &str) -> io::Result<String> {

@@ -5,16 +5,14 @@ use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::sync::{Condvar, LazyLock, Mutex, MutexGuard, OnceLock, PoisonError};
-use std::{fs, thread};
+use std::thread;
 
 use super::*;
+pub use crate::common::repository;
+use crate::common::write_file;
 
 /// How many private control planes run at once, beside the shared and the exclusive one.
 const MAX_PRIVATE: usize = 2;
-
-pub fn repository(path: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
-}
 
 pub struct Sandbox {
     dir: PathBuf,
@@ -163,10 +161,7 @@ impl Sandbox {
 
     /// Writes a file that goes with the sandbox, and returns its path.
     pub fn write(&self, name: &str, text: &str) -> String {
-        let path = self.dir.join(name);
-        fs::create_dir_all(path.parent().unwrap()).unwrap();
-        fs::write(&path, text).unwrap();
-        path.to_str().unwrap().into()
+        write_file(&self.dir.join(name), text)
     }
 
     /// 34 for Kubernetes 1.34.

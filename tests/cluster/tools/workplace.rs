@@ -1,9 +1,9 @@
 //! Where a user runs the tools: a folder, and a kubeconfig for one namespace of a sandbox.
 
+use std::env;
 use std::path::PathBuf;
 use std::process::Command;
 use std::sync::LazyLock;
-use std::{env, fs};
 
 use tempfile::TempDir;
 
@@ -50,9 +50,7 @@ impl<'a> Workplace<'a> {
     }
 
     pub fn write(&self, name: &str, text: &str) {
-        let path = self.path(name);
-        fs::create_dir_all(path.parent().unwrap()).unwrap();
-        fs::write(path, text).unwrap();
+        crate::common::write_file(&self.path(name), text);
     }
 
     /// `program` is kubectl, helm or a deployer.

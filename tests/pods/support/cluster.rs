@@ -1,17 +1,15 @@
 //! The cluster that `scripts/test-pods` names, which the tests take turns at.
 
+use std::env;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
-use std::{env, fs};
 
 use super::*;
+pub use crate::common::repository;
+use crate::common::write_file;
 
 /// Marks the namespaces that tests have made, which are the only ones that they delete.
 const OF_THE_TESTS: &str = "tests.ownerstamp.io/pods";
-
-pub fn repository(path: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
-}
 
 pub(super) fn setting(name: &str) -> String {
     env::var(name).unwrap_or_else(|_| panic!("{name} is not set; run these tests with scripts/test-pods"))
@@ -85,9 +83,7 @@ impl Cluster {
 
     /// Writes a file that goes with the cluster, and returns its path.
     pub fn write(&self, name: &str, text: &str) -> String {
-        let path = self.dir.join(name);
-        fs::write(&path, text).unwrap();
-        path.to_str().unwrap().into()
+        write_file(&self.dir.join(name), text)
     }
 
     /// Shows the state of ownerstamp's pods, and the ends of their logs.
