@@ -21,4 +21,5 @@ pub mod rehearsal;
 pub mod server;
 pub mod settings;
 mod tasks;
+pub mod usage;
 pub mod values;

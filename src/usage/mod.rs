@@ -1,0 +1,119 @@
+//! What the workloads of a namespace use. It is pure, and the last check, the Anchor controller and the
+//! commands all ask it.
+//!
+//! It errs on the side of "in use": a wrong yes costs a leftover, and a wrong no an outage.
+
+mod references;
+mod target;
+#[cfg(test)]
+mod tests;
+mod users;
+
+pub use target::{Target, UsedKind, kustomize_hash};
+pub use users::{User, is_storage, is_user};
+
+use std::collections::{BTreeMap, HashMap};
+
+use kube::core::{Selector, SelectorExt};
+
+use crate::{kinds::Kind, object::Object};
+use references::Reference;
+
+type Labels = BTreeMap<String, String>;
+
+const POD_NAME: &str = "statefulset.kubernetes.io/pod-name";
+const POD_INDEX: &str = "apps.kubernetes.io/pod-index";
+
+/// The names and labels that the added objects refer to. It keeps nothing else of them.
+#[derive(Debug, Default)]
+pub struct Usage {
+    users: Vec<User>,
+    /// The values are places in `users`.
+    named: HashMap<(UsedKind, String), Vec<usize>>,
+    /// By kustomize's hash, each word that ends in it.
+    mentioned: HashMap<String, BTreeMap<String, Vec<usize>>>,
+    /// By a claim's name up to its ordinal.
+    claim_templates: HashMap<String, Vec<usize>>,
+    pod_labels: HashMap<Labels, Vec<usize>>,
+}
+
+impl Usage {
+    /// Takes in what this object uses. A Pod or Job that has finished uses nothing. After an error nothing
+    /// may count as unused.
+    pub fn add(&mut self, kind: &Kind, object: &Object) -> serde_json::Result<()> {
+        if users::has_finished(kind, object) {
+            return Ok(());
+        }
+        let place = self.users.len();
+        self.users.push(User::new(kind, object.name()));
+        references::each(kind, object, &mut |reference| {
+            let users = match reference {
+                Reference::Name(kind, name) => self.named.entry((kind, name.into())).or_default(),
+                Reference::Mention { word, hash } => {
+                    self.mentioned.entry(hash.into()).or_default().entry(word.into()).or_default()
+                }
+                Reference::ClaimTemplate(name) => {
+                    self.claim_templates.entry(format!("{name}-{}", object.name())).or_default()
+                }
+                Reference::PodLabels(labels) => self.pod_labels.entry(labels).or_default(),
+            };
+            if users.last() != Some(&place) {
+                users.push(place);
+            }
+        })
+    }
+
+    /// Who uses the target. Workloads come before their revisions, and those before Jobs and Pods.
+    pub fn users_of(&self, target: &Target) -> Vec<&User> {
+        let mut users: Vec<_> = self.places(target).into_iter().map(|place| &self.users[place]).collect();
+        users.sort();
+        users.dedup();
+        users
+    }
+
+    /// The first of `users_of`.
+    pub fn user_of(&self, target: &Target) -> Option<&User> {
+        self.places(target).into_iter().map(|place| &self.users[place]).min()
+    }
+
+    fn places(&self, target: &Target) -> Vec<usize> {
+        let name = &target.name;
+        if let Some(selector) = &target.selector {
+            return self.selected_by(selector);
+        }
+        let named = self.named.get(&(target.kind, name.clone()));
+        let words = kustomize_hash(name).and_then(|hash| self.mentioned.get(hash)).into_iter().flatten();
+        let mentioned = words.filter(|(word, _)| word.ends_with(name)).map(|(_, places)| places);
+        let template = without_ordinal(name).filter(|_| target.kind == UsedKind::Claim);
+        let templated = template.and_then(|template| self.claim_templates.get(template));
+        named.into_iter().chain(mentioned).chain(templated).flatten().copied().collect()
+    }
+
+    fn selected_by(&self, written: &target::LabelSelector) -> Vec<usize> {
+        // One that cannot be understood selects everything.
+        let selector = Selector::try_from(written.clone()).unwrap_or_default();
+        let asked = |key| written.match_labels.as_ref()?.get_key_value(key);
+        let (pod_name, pod_index) = (asked(POD_NAME), asked(POD_INDEX));
+        let mut places = Vec::new();
+        for (labels, users) in &self.pod_labels {
+            if selector.matches(labels) {
+                places.extend(users);
+            } else if pod_name.or(pod_index).is_some() {
+                // A Service for one pod of a StatefulSet is in use while that is scaled down too.
+                let of_the_pod = pod_name.into_iter().chain(pod_index).map(|(k, v)| (k.clone(), v.clone()));
+                let labels: Labels = labels.clone().into_iter().chain(of_the_pod).collect();
+                let is_its_set = |user: &User| {
+                    user.kind == "StatefulSet"
+                        && pod_name.is_none_or(|(_, pod)| without_ordinal(pod) == Some(&user.name))
+                };
+                let sets = users.iter().filter(|place| is_its_set(&self.users[**place]));
+                places.extend(sets.filter(|_| selector.matches(&labels)));
+            }
+        }
+        places
+    }
+}
+
+fn without_ordinal(name: &str) -> Option<&str> {
+    name.rsplit_once('-').filter(|(_, ordinal)| ordinal.parse::<u32>().is_ok()).map(|(rest, _)| rest)
+}
