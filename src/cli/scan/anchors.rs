@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::{Check, Finding, Scene};
+use super::{Check, Finding, Fix, Scene};
 use crate::{
     anchor::{AnchorSpec, AnchorStatus, State},
     cli::deadline,
@@ -30,7 +30,7 @@ impl Notes {
 }
 
 pub(super) async fn find(scene: &Scene<'_>, graph: &Graph, notes: Notes) -> Result<Vec<Finding>, Failure> {
-    let age = i64::from(scene.options.anchor_age.0);
+    let age = i64::from(scene.criteria.thresholds.anchor_age.0);
     let is_old = |time: Timestamp| Timestamp::now().duration_since(time).as_secs() >= age;
     let (mut findings, mut unused) = (Vec::new(), Vec::new());
     for (index, created) in notes.0 {
@@ -74,7 +74,7 @@ pub(super) async fn find(scene: &Scene<'_>, graph: &Graph, notes: Notes) -> Resu
                 true => "no object references it, so its deadline deletes nothing",
                 false => "no object references it",
             };
-            findings.push(Check::UnusedAnchor.finds(index, reason, cure));
+            findings.push(Check::UnusedAnchor.finds(index, reason, cure).fixed_by(Fix::DeleteOrphaning));
         }
     }
     Ok(findings)
@@ -137,7 +137,7 @@ fn held(
 
 /// The owners of objects with our owner label, which any has that came after its kind was listed.
 async fn used_now(scene: &Scene<'_>) -> Result<Option<HashSet<String>>, Failure> {
-    let namespace = scene.options.namespace.as_deref();
+    let namespace = scene.criteria.namespace;
     let query = Query { namespace, labels: Some(names::OWNER_KIND), ..Query::default() };
     let lists = scene.survey.kinds(namespace).map(|kind| (kind, query));
     let mut used = HashSet::new();

@@ -1,91 +1,133 @@
 //! What a scan finds.
 
-use clap::{ValueEnum, builder::PossibleValue};
+use std::{fmt, rc::Rc};
 
+use jiff::Timestamp;
+use serde::Serialize;
+
+use super::Check;
 use crate::inventory::Index;
 
-pub(super) struct Finding {
+pub struct Finding {
     pub check: Check,
+    /// Its node has the UID and resourceVersion that were judged.
     pub object: Index,
     pub reason: String,
-    /// A command.
+    /// A command for this one object.
     pub cure: String,
+    pub fix: Fix,
+    pub confidence: Confidence,
+    /// What its age counts from: when it became a leftover where that is known, or else its creation.
+    pub since: Option<Timestamp>,
+    pub size: Option<Size>,
+    pub team: Option<Rc<str>>,
+    /// The policy's preset that would have removed it.
+    pub preset: Option<&'static str>,
+    /// Why `clean` leaves it although its fix is a delete.
+    pub spared: Option<Spared>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Check {
-    OldHistory,
-    DeadRoute,
-    OwnerlessReplicaSet,
-    TerminatedPod,
-    BrokenReference,
-    UnwantedReference,
-    Held,
-    UnresolvedDeclaration,
-    Unstamped,
-    StaleLabel,
-    WaitingAnchor,
-    UnusedAnchor,
+/// What the cure does.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Fix {
+    /// Deletes the object, and in the background what it owns.
+    Delete,
+    /// Deletes the object and keeps its dependents.
+    DeleteOrphaning,
+    Adopt,
+    Other,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Confidence {
+    /// It follows from the API alone.
+    Certain,
+    /// Something outside the API could still depend on the object.
+    Likely,
+}
+
+/// What a leftover costs. It is counted at one finding only, so sizes can be added up.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Size {
+    pub storage_bytes: u64,
+    pub load_balancers: u32,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Spared {
+    KeepMarker(&'static str),
+    /// By the key or field manager that shows it.
+    Tracked(&'static str),
+    AppliedJob,
+    OwnsOthers,
+    /// What it owns is not known, because a kind could not be listed.
+    MayOwnOthers,
 }
 
 impl Check {
-    pub fn code(self) -> &'static str {
-        self.words().0
-    }
-
-    pub fn title(self) -> &'static str {
-        self.words().1
-    }
-
-    fn words(self) -> (&'static str, &'static str) {
-        match self {
-            Self::OldHistory => ("old-history", "Revisions past what the policy would keep"),
-            Self::DeadRoute => ("dead-route", "Routes whose Services are gone"),
-            Self::OwnerlessReplicaSet => ("ownerless-replicaset", "ReplicaSets without an owner"),
-            Self::TerminatedPod => ("terminated-pod", "Terminated pods that pile up"),
-            Self::BrokenReference => {
-                ("broken-reference", "References to owners that are gone or out of reach")
-            }
-            Self::UnwantedReference => {
-                ("unwanted-reference", "Objects with an ownerReference of ours that nothing calls for")
-            }
-            Self::Held => ("held", "Objects whose deletion is held back"),
-            Self::UnresolvedDeclaration => ("unresolved-declaration", "Declarations without a reference"),
-            Self::Unstamped => ("unstamped", "Objects without stamps"),
-            Self::StaleLabel => ("stale-label", "Labels of the admin's that are out of date"),
-            Self::WaitingAnchor => ("waiting-anchor", "Anchors that have long been Waiting"),
-            Self::UnusedAnchor => ("unused-anchor", "Anchors that nothing points to"),
-        }
-    }
-
-    pub fn finds(self, object: Index, reason: impl Into<String>, cure: String) -> Finding {
-        let mut finding = Finding { check: self, object, reason: reason.into(), cure };
+    pub(super) fn finds(self, object: Index, reason: impl Into<String>, cure: String) -> Finding {
+        let (mut reason, mut cure) = (reason.into(), cure);
         // Every object of a cluster may have one.
-        finding.reason.shrink_to_fit();
-        finding.cure.shrink_to_fit();
-        finding
+        reason.shrink_to_fit();
+        cure.shrink_to_fit();
+        Finding {
+            check: self,
+            object,
+            reason,
+            cure,
+            fix: Fix::Other,
+            confidence: self.confidence(),
+            since: None,
+            size: None,
+            team: None,
+            preset: None,
+            spared: None,
+        }
     }
 }
 
-impl ValueEnum for Check {
-    fn value_variants<'a>() -> &'a [Self] {
-        &[
-            Self::OldHistory,
-            Self::DeadRoute,
-            Self::OwnerlessReplicaSet,
-            Self::TerminatedPod,
-            Self::BrokenReference,
-            Self::UnwantedReference,
-            Self::Held,
-            Self::UnresolvedDeclaration,
-            Self::Unstamped,
-            Self::StaleLabel,
-            Self::WaitingAnchor,
-            Self::UnusedAnchor,
-        ]
+impl Finding {
+    pub(super) fn fixed_by(self, fix: Fix) -> Self {
+        Self { fix, ..self }
     }
 
-    fn to_possible_value(&self) -> Option<PossibleValue> {
-        Some(self.code().into())
+    /// Whether `clean` deletes it, once its check is chosen.
+    pub fn is_cleanable(&self) -> bool {
+        self.fix.is_a_delete() && self.spared.is_none()
+    }
+}
+
+impl Fix {
+    pub fn is_a_delete(self) -> bool {
+        matches!(self, Self::Delete | Self::DeleteOrphaning)
+    }
+}
+
+impl fmt::Display for Confidence {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(if *self == Self::Certain { "certain" } else { "likely" })
+    }
+}
+
+impl std::iter::Sum for Size {
+    fn sum<I: Iterator<Item = Self>>(sizes: I) -> Self {
+        sizes.fold(Self::default(), |sum, it| Self {
+            storage_bytes: sum.storage_bytes.saturating_add(it.storage_bytes),
+            load_balancers: sum.load_balancers + it.load_balancers,
+        })
+    }
+}
+
+impl fmt::Display for Spared {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::KeepMarker(key) => write!(f, "{key} says to keep it"),
+            Self::Tracked(sign) => write!(f, "a deployment tool tracks it ({sign})"),
+            Self::AppliedJob => f.write_str("it was applied, and the next apply would run it again"),
+            Self::OwnsOthers => f.write_str("other objects would go with it"),
+            Self::MayOwnOthers => f.write_str("objects of a kind that was not scanned could go with it"),
+        }
     }
 }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 
 use k8s_openapi::api::batch::v1::JobCondition;
 
-use super::{Check, Finding, Scene};
+use super::{Check, Finding, Fix, Scene};
 use crate::{
     cli::terminal::counted,
     inventory::{Detail, Failure, Gap, Graph, Index, Node, Query},
@@ -68,8 +68,7 @@ pub(super) async fn find(
     if notes.pods.is_empty() {
         return Ok(findings);
     }
-    let query =
-        Query { namespace: scene.options.namespace.as_deref(), fields: Some(TERMINATED), ..Query::default() };
+    let query = Query { namespace: scene.criteria.namespace, fields: Some(TERMINATED), ..Query::default() };
     let mut piles = BTreeMap::<_, Vec<_>>::new();
     let keep = |_: &_, pod: &Object, _: &str| {
         let pod = pod.meta.uid.as_ref().and_then(|uid| graph.with_uid(uid));
@@ -83,7 +82,9 @@ pub(super) async fn find(
 
     let anchored: HashSet<_> =
         graph.anchors().flat_map(|it| graph[it].anchor()).flat_map(|(spec, _)| &spec.owners).collect();
-    for (namespace, pile) in piles.into_iter().filter(|(_, pile)| pile.len() >= scene.options.pod_pile) {
+    for (namespace, pile) in
+        piles.into_iter().filter(|(_, pile)| pile.len() >= scene.criteria.thresholds.pod_pile)
+    {
         for &pod in &pile {
             let owns = !graph.dependents(pod).is_empty() || anchored.contains(&graph[pod].id());
             let also = if owns { ", and other objects go with it" } else { "" };
@@ -93,7 +94,7 @@ pub(super) async fn find(
             let words = ["delete", "pods", "--field-selector", &selector].into_iter();
             let cure =
                 scene.shell.kubectl(&Vec::from_iter(words.chain(owns.then_some("--interactive"))), namespace);
-            findings.push(Check::TerminatedPod.finds(pod, reason, cure));
+            findings.push(Check::TerminatedPod.finds(pod, reason, cure).fixed_by(Fix::Delete));
         }
     }
     Ok(findings)
@@ -116,5 +117,6 @@ fn ownerless(scene: &Scene, graph: &Graph, index: Index) -> Option<Finding> {
             (reason, delete(&["--interactive"]))
         }
     };
-    Some(Check::OwnerlessReplicaSet.finds(index, reason, cure))
+    let fix = if pods == 0 { Fix::Delete } else { Fix::Other };
+    Some(Check::OwnerlessReplicaSet.finds(index, reason, cure).fixed_by(fix))
 }

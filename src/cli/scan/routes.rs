@@ -1,6 +1,6 @@
 //! Routes whose Services are all gone.
 
-use super::{Check, Finding, Scene};
+use super::{Check, Finding, Fix, Scene};
 use crate::{
     anchor::State,
     inventory::{Failure, Graph, Index, Node, Observation, Query},
@@ -73,7 +73,8 @@ pub(super) async fn find(
         let tracked = if route.is_tracked { "; remove it from the deployment tool's source too" } else { "" };
         let reason = format!("{} {verb} not exist{tracked}", OwnerId::list(&route.services));
         let cure = scene.shell.kubectl(&["delete", &node.short()], node.namespace.as_deref());
-        Check::DeadRoute.finds(route.index, reason, cure)
+        let preset = (!route.is_tracked).then_some("routes");
+        Finding { preset, ..Check::DeadRoute.finds(route.index, reason, cure).fixed_by(Fix::Delete) }
     };
     Ok(routes.into_iter().map(finding).collect())
 }

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{Check, Finding, Scene, labels, trial::Adoption};
+use super::{Check, Finding, Fix, Scene, labels, trial::Adoption};
 use crate::{
     cli::deadline,
     decide::{Decision, KeyEdit, Level, Note, Reason, Record, Tie},
@@ -68,7 +68,13 @@ impl Notes {
             if !stamps.is_empty() {
                 let caution = if node.kind.custom { ", which its operator may copy to pods" } else { "" };
                 let reason = format!("it would get {}{caution}", stamps.join(", "));
-                self.findings.push(Check::Unstamped.finds(index, reason, adopt(scene, node)));
+                self.findings.push(
+                    Check::Unstamped.finds(index, reason, adopt(scene, node)).fixed_by(if node.kind.custom {
+                        Fix::Other
+                    } else {
+                        Fix::Adopt
+                    }),
+                );
             }
         }
     }
@@ -171,8 +177,11 @@ pub(super) fn find(scene: &Scene, graph: &Graph, notes: Notes) -> Vec<Finding> {
             let patch = json!({"spec": {"revisionHistoryLimit": to}}).to_string();
             scene.shell.kubectl(&["patch", &node.short(), "-p", &patch], node.namespace.as_deref())
         };
+        let fix = if installation.is_installed { Fix::Adopt } else { Fix::Other };
         let surplus = graph.surplus(workload, to).into_iter();
-        findings.extend(surplus.map(|revision| Check::OldHistory.finds(revision, &reason, cure.clone())));
+        findings.extend(
+            surplus.map(|revision| Check::OldHistory.finds(revision, &reason, cure.clone()).fixed_by(fix)),
+        );
     }
     findings
 }

@@ -29,7 +29,7 @@ impl Report<'_> {
             check: &'a str,
             #[serde(flatten)]
             object: Identity<'a>,
-            team: Option<String>,
+            team: Option<&'a str>,
             reason: &'a str,
             cure: &'a str,
         }
@@ -48,10 +48,10 @@ impl Report<'_> {
         }
 
         let identity = |index: Index| Identity::from(&self.graph[index]);
-        let findings = self.findings.iter().map(|Finding { check, object, reason, cure }| Found {
+        let findings = self.findings.iter().map(|Finding { check, object, reason, cure, team, .. }| Found {
             check: check.code(),
             object: identity(*object),
-            team: self.team(*object),
+            team: team.as_deref(),
             reason,
             cure,
         });

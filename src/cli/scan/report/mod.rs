@@ -5,14 +5,13 @@ mod json;
 use std::{
     collections::{BTreeMap, HashMap, HashSet},
     io::{self, Write},
-    rc::Rc,
 };
 
 use console::style;
 use serde::Serialize;
 
 use super::{
-    ANY, DENIED, Finding, Format, NOT_SCANNED, Scene,
+    ANY, DENIED, Finding, Format, NOT_SCANNED, Scan, Scene,
     trial::{Action, Effect},
 };
 use crate::{
@@ -27,12 +26,11 @@ use crate::{
 const NONE: &str = "(none)";
 
 pub(super) struct Report<'a> {
+    pub options: &'a Scan,
     pub scene: &'a Scene<'a>,
     pub graph: Graph,
     pub findings: Vec<Finding>,
     pub effects: Vec<Effect>,
-    /// The team labels that objects have of their own.
-    pub teams: HashMap<Index, Rc<str>>,
     pub opted_out: usize,
     pub gaps: Vec<Gap>,
     pub advice: Option<&'static str>,
@@ -59,7 +57,7 @@ impl Report<'_> {
     }
 
     pub fn write(&self, out: &mut impl Write) -> io::Result<()> {
-        match self.scene.options.output {
+        match self.options.output {
             Some(Format::Json) => self.write_json(out)?,
             Some(Format::Name) => self.write_names(out)?,
             None => {
@@ -76,22 +74,12 @@ impl Report<'_> {
         self.graph[object].namespace.as_deref().unwrap_or(NONE)
     }
 
-    fn team(&self, object: Index) -> Option<String> {
-        let controller = |index: &Index| self.graph.with_uid(&self.graph[*index].controller()?.uid);
-        // A pod, its ReplicaSet, its Deployment and that one's operator; references can form a ring.
-        let mut chain = std::iter::successors(Some(object), controller).take(4);
-        chain.find_map(|index| self.teams.get(&index)).map(ToString::to_string).or_else(|| {
-            let labels = self.scene.namespace_labels(&self.graph[object])?;
-            labels.get(&self.scene.options.team_label).map(Into::into)
-        })
-    }
-
     fn totals(&self) -> Totals {
         let mut totals = Totals { opted_out: self.opted_out, ..Totals::default() };
         for finding in &self.findings {
             *totals.checks.entry(finding.check.code().into()).or_default() += 1;
             *totals.namespaces.entry(self.namespace(finding.object).into()).or_default() += 1;
-            *totals.teams.entry(self.team(finding.object).unwrap_or(NONE.into())).or_default() += 1;
+            *totals.teams.entry(finding.team.as_deref().unwrap_or(NONE).into()).or_default() += 1;
         }
         totals
     }
@@ -103,7 +91,7 @@ impl Report<'_> {
             .iter()
             .for_each(|effect| by_rule.entry(effect.rule.as_deref()).or_default().push(effect));
         let rules = self.scene.installation.policy.rules.iter().map(|rule| Some(rule.name())).chain([None]);
-        let rules = rules.filter(|_| self.scene.options.policy.is_some());
+        let rules = rules.filter(|_| self.options.policy.is_some());
         rules.map(|rule| (rule, by_rule.remove(&rule).unwrap_or_default())).collect()
     }
 
@@ -201,7 +189,7 @@ impl Report<'_> {
         for finding in self.findings.iter().filter(|finding| written.insert(finding.object)) {
             // Without its namespace, a name could lead kubectl to a namesake.
             let node = &self.graph[finding.object];
-            let namespace = node.namespace.as_ref().filter(|_| self.scene.options.namespace.is_none());
+            let namespace = node.namespace.as_ref().filter(|_| self.options.namespace.is_none());
             writeln!(
                 out,
                 "{}{}",
