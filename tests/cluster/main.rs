@@ -44,6 +44,7 @@ mod opting_out;
 mod outage;
 mod partial_discovery;
 mod platforms;
+mod pod_spec_schema;
 mod pruning;
 mod quota;
 mod reasons;

@@ -6,6 +6,7 @@ use super::*;
 pub const DELETE_WITH: &str = "ownerstamp.io/delete-with";
 pub const DELETE_AFTER: &str = "ownerstamp.io/delete-after";
 pub const DELETE_AT: &str = "ownerstamp.io/delete-at";
+pub const DELETE_WHEN: &str = "ownerstamp.io/delete-when";
 pub const DELETE_DELAY: &str = "ownerstamp.io/delete-delay";
 pub const HISTORY_LIMIT: &str = "ownerstamp.io/history-limit";
 pub const APPLY_NUMBER: &str = "ownerstamp.io/apply-number";
