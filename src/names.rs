@@ -13,15 +13,26 @@ pub const DELETE_WITH: &str = "ownerstamp.io/delete-with";
 pub const DELETE_DELAY: &str = "ownerstamp.io/delete-delay";
 pub const DELETE_AFTER: &str = "ownerstamp.io/delete-after";
 pub const DELETE_AT: &str = "ownerstamp.io/delete-at";
+pub const DELETE_WHEN: &str = "ownerstamp.io/delete-when";
 pub const HISTORY_LIMIT: &str = "ownerstamp.io/history-limit";
 pub const APPLY_NUMBER: &str = "ownerstamp.io/apply-number";
 pub const PRUNE_BELOW: &str = "ownerstamp.io/prune-below";
 pub const ADOPT: &str = "ownerstamp.io/adopt";
 /// Each of these asks for a tie.
-pub const TRIGGERS: [&str; 3] = [DELETE_WITH, DELETE_AFTER, DELETE_AT];
-pub const TIE_DECLARATIONS: [&str; 5] = [DELETE_WITH, DELETE_AFTER, DELETE_AT, DELETE_DELAY, APPLY_NUMBER];
-pub const DECLARATIONS: [&str; 8] =
-    [DELETE_WITH, DELETE_AFTER, DELETE_AT, DELETE_DELAY, HISTORY_LIMIT, APPLY_NUMBER, PRUNE_BELOW, ADOPT];
+pub const TRIGGERS: [&str; 4] = [DELETE_WITH, DELETE_AFTER, DELETE_AT, DELETE_WHEN];
+pub const TIE_DECLARATIONS: [&str; 6] =
+    [DELETE_WITH, DELETE_AFTER, DELETE_AT, DELETE_WHEN, DELETE_DELAY, APPLY_NUMBER];
+pub const DECLARATIONS: [&str; 9] = [
+    DELETE_WITH,
+    DELETE_AFTER,
+    DELETE_AT,
+    DELETE_WHEN,
+    DELETE_DELAY,
+    HISTORY_LIMIT,
+    APPLY_NUMBER,
+    PRUNE_BELOW,
+    ADOPT,
+];
 
 // Annotations that ownerstamp writes.
 pub const STAMPED: &str = "ownerstamp.io/stamped";

@@ -7,7 +7,7 @@ use crate::{
     decide::{self, Decide, Decision, Edits, Facts, Note, Operation, Request, User},
     kinds::Kind,
     object::Object,
-    policy::Policy,
+    policy::{Generator, Policy},
     settings::Settings,
 };
 
@@ -23,7 +23,7 @@ pub struct Rehearsal<'a> {
 impl Rehearsal<'_> {
     /// Who creates the claims of `volumeClaimTemplates`.
     pub const STATEFUL_SET_CONTROLLER: User<'static> =
-        User { name: "system:serviceaccount:kube-system:statefulset-controller", pod: None };
+        User { name: Generator::STATEFUL_SET_CONTROLLER, pod: None };
 
     /// The mutating hook's decision on a create, or with `old` on an update.
     pub fn mutate(&self, object: &Object, old: Option<&Object>, facts: &mut Facts) -> Decision {

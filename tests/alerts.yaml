@@ -76,6 +76,7 @@ tests:
     input_series:
       - {series: 'ownerstamp_registered', values: 1x60}
       - {series: 'ownerstamp_kept_total{reason="kept-unverified"}', values: 0 1x59}
+      - {series: 'ownerstamp_kept_total{reason="kept-in-use"}', values: 0+1x59}
       - {series: 'ownerstamp_kept_total{reason="kept-copy"}', values: 0 17x16 18x16 19x16 20x8}
     alert_rule_test:
       - alertname: OwnerstampObjectsKept

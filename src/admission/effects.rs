@@ -52,6 +52,10 @@ impl Fetcher<'_> {
                     log_failure(self.in_time(anchors.renew_namespace(&name)).await);
                     continue;
                 }
+                Effect::Spare { object, uid, user, terms } => {
+                    log_failure(self.in_time(anchors.spare(object, &uid, &user, terms)).await);
+                    continue;
+                }
                 Effect::Collect(trigger) => {
                     metrics.collected(trigger.code());
                     continue;

@@ -61,6 +61,9 @@ impl Fetcher<'_> {
                 facts.may_delete = Some(cluster.may(&self.review.user_info(), "delete", id).await)
             }
             Need::LastDeploy(name) => facts.last_deploy = Some(cluster.last_deployed(name).await),
+            Need::Use(target, uid) => {
+                facts.in_use = Some(anchors.use_of(namespace.unwrap_or_default(), target, uid, dry_run).await)
+            }
             Need::Anchor(spec) => {
                 let uid = anchors.ensure(namespace, spec, dry_run).await;
                 facts.anchors.insert(spec.name(), uid);

@@ -8,12 +8,13 @@ use kube::CustomResourceExt;
 use super::resource::{AnchorSchema, Role};
 
 /// Name, type, path, and whether it shows only with `-o wide`.
-const COLUMNS: [(&str, &str, &str, bool); 11] = [
+const COLUMNS: [(&str, &str, &str, bool); 12] = [
     ("Owners", "string", ".status.owners", false),
     ("State", "string", ".status.state", false),
     ("Goes-At", "string", ".status.deleteAt", false),
     ("Object", "string", ".status.expiry.object", false),
     ("Expires", "string", ".status.expiry.at", false),
+    ("Used-By", "string", ".status.expiry.usedBy", false),
     ("Held", "string", ".status.held", false),
     ("Age", "date", ".metadata.creationTimestamp", false),
     ("Delay", "integer", ".spec.delaySeconds", true),
@@ -22,8 +23,7 @@ const COLUMNS: [(&str, &str, &str, bool); 11] = [
     ("Message", "string", ".status.message", true),
 ];
 
-const TOMBSTONE: &str =
-    "Shows that ownerstamp deleted the Anchor with this UID because it was due. It goes by itself.";
+const TOMBSTONE: &str = "Shows that ownerstamp deleted the Anchor with this UID because it was due, or that the object with this UID was due but in use. It goes by itself.";
 
 pub fn crds() -> Vec<CustomResourceDefinition> {
     Role::ALL.into_iter().flat_map(|role| [crd(role, true), crd(role, false)]).collect()

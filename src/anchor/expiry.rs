@@ -1,18 +1,24 @@
-//! The deadline of an Anchor that stands for one object. It is pure, and runs beside the owners' states.
+//! The deadline of an Anchor that stands for one object: a time, or a delay after its last deploy or its last
+//! use. It is pure, and runs beside the owners' states.
 //!
 //! ```text
 //! counting --the end is near--> notice given --the end, and the notice has run--> deleted
-//!     ^------a renewal, or a hold------'
+//!     ^---a renewal, a use or a hold---'
 //! ```
 
 use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::{MicroTime, Time};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, MicroTime, Time};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{object::LastChange, policy::RuleId, values::OwnerId};
+use crate::{
+    object::LastChange,
+    policy::RuleId,
+    usage::{Target, UsedKind},
+    values::OwnerId,
+};
 
 const LONGEST_NOTICE: SignedDuration = SignedDuration::from_hours(1);
 
@@ -31,9 +37,31 @@ pub struct Expiry {
     /// It goes at this time at the latest.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub at: Option<Time>,
-    /// The rule that gave afterSeconds.
+    /// It goes once it has been seen in use, and then not for a while.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unused: Option<Unused>,
+    /// The rule that gave afterSeconds or unused.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub rule: Option<RuleId>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Unused {
+    /// For how long nothing must have used it.
+    #[schemars(range(max = 31_536_000))]
+    pub delay_seconds: u32,
+    /// The selector of a Service or PodDisruptionBudget.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub selector: Option<Box<LabelSelector>>,
+}
+
+/// Which of an object's deadlines comes first.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Ending {
+    Time,
+    NotDeployed,
+    Unused,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -44,8 +72,15 @@ pub struct ExpiryStatus {
     /// Its UID, once its write has been seen to pass.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub uid: Option<String>,
-    /// When it goes, unless it is renewed.
-    pub at: Time,
+    /// When it goes, unless it is renewed or used.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub at: Option<Time>,
+    /// One of its users, as KIND/NAME.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub used_by: Option<String>,
+    /// When its last user was seen to be gone. It is not set while it has a user, or has never had one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub last_used: Option<MicroTime>,
     /// When it was tied or last deployed.
     pub renewed_at: MicroTime,
     /// When its Expiring Event was written.
@@ -58,8 +93,8 @@ pub struct ExpiryStatus {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub fields: Option<String>,
     /// When it was deleted or dropped its reference. The Anchor is then removed with orphaning.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub unused_since: Option<MicroTime>,
+    #[serde(rename = "unusedSince", default, skip_serializing_if = "Option::is_none")]
+    pub withdrawn_at: Option<MicroTime>,
 }
 
 /// What a write or the last check showed of an expiring object.
@@ -84,12 +119,14 @@ impl Expiry {
         self.dated(ExpiryStatus {
             object: format!("{}/{}", self.object.kind, self.object.name),
             uid: None,
-            at: Time(now),
+            at: None,
+            used_by: None,
+            last_used: None,
             renewed_at: MicroTime(now),
             noticed_at: None,
             held: None,
             fields: None,
-            unused_since: None,
+            withdrawn_at: None,
         })
     }
 
@@ -101,7 +138,7 @@ impl Expiry {
     /// The status when an object is tied to an Anchor that exists. No time from before that counts. But the
     /// write may be a create that fails because its object exists, so what is known of that object stays.
     pub fn restart(&self, status: &ExpiryStatus, now: Timestamp) -> ExpiryStatus {
-        match status.unused_since {
+        match status.withdrawn_at {
             Some(_) => self.start(now),
             None => {
                 ExpiryStatus { uid: status.uid.clone(), fields: status.fields.clone(), ..self.start(now) }
@@ -120,7 +157,7 @@ impl Expiry {
         if self.is_for(status, &write.name) && !(write.is_create && status.uid.is_some()) {
             next.object = format!("{}/{}", self.object.kind, write.name);
             next.uid = Some(write.uid.clone());
-            next.held.take_if(|_| next.unused_since.take().is_some());
+            next.held.take_if(|_| next.withdrawn_at.take().is_some());
             let has_missed_nothing = status.uid.is_none() || status.fields == write.fields_before;
             if self.after_seconds.is_some() && (write.at.is_some() || has_missed_nothing) {
                 next.fields.clone_from(&write.fields);
@@ -130,12 +167,32 @@ impl Expiry {
         next
     }
 
-    /// The status after a deploy at this time. A notice stands if the new deadline calls for one by now too.
+    /// The status after a deploy at this time.
     pub fn renewed(&self, status: &ExpiryStatus, at: Timestamp, now: Timestamp) -> ExpiryStatus {
         if self.after_seconds.is_none() || at <= status.renewed_at.0 {
             return status.clone();
         }
-        let mut next = ExpiryStatus { renewed_at: MicroTime(at), ..status.clone() };
+        self.moved(ExpiryStatus { renewed_at: MicroTime(at), ..status.clone() }, now)
+    }
+
+    /// The object, if its use bears on this deadline.
+    pub fn target(&self, status: &ExpiryStatus) -> Option<Target> {
+        let selector = self.unused.as_ref()?.selector.as_deref().cloned();
+        let kind = UsedKind::named(&self.object.group, &self.object.kind)?;
+        Some(Target { kind, name: self.name(Some(status)).into(), selector })
+    }
+
+    /// The status once the object is seen to have this user, or none.
+    pub fn used(&self, status: &ExpiryStatus, user: Option<String>, now: Timestamp) -> ExpiryStatus {
+        if user == status.used_by {
+            return status.clone();
+        }
+        let last_used = user.is_none().then_some(MicroTime(now));
+        self.moved(ExpiryStatus { used_by: user, last_used, ..status.clone() }, now)
+    }
+
+    /// A notice stands if the new deadline calls for one by now too.
+    fn moved(&self, mut next: ExpiryStatus, now: Timestamp) -> ExpiryStatus {
         if self.notice_at(&next) > now {
             (next.noticed_at, next.held) = (None, None);
         }
@@ -164,10 +221,10 @@ impl Expiry {
     }
 
     /// The status once its object is deleted, or no longer references the Anchor.
-    pub fn unused(&self, status: &ExpiryStatus, now: Timestamp) -> ExpiryStatus {
-        let unused_since = status.unused_since.clone().or(Some(MicroTime(now)));
+    pub fn withdrawn(&self, status: &ExpiryStatus, now: Timestamp) -> ExpiryStatus {
+        let withdrawn_at = status.withdrawn_at.clone().or(Some(MicroTime(now)));
         ExpiryStatus {
-            unused_since,
+            withdrawn_at,
             held: Some("its object is gone, or has no such deadline any more".into()),
             ..status.clone()
         }
@@ -180,7 +237,8 @@ impl Expiry {
 
     /// An hour, or a tenth of the object's time if that is shorter.
     pub fn notice(&self, status: &ExpiryStatus) -> SignedDuration {
-        let time = self.deadline(status).duration_since(status.renewed_at.0);
+        let last_used = status.last_used.as_ref().filter(|_| self.ending(status) == Some(Ending::Unused));
+        let time = self.deadline(status).duration_since(last_used.unwrap_or(&status.renewed_at).0);
         (time / 10).clamp(SignedDuration::ZERO, LONGEST_NOTICE)
     }
 
@@ -190,26 +248,39 @@ impl Expiry {
         at.duration_since(now).try_into().unwrap_or_default()
     }
 
-    /// Whether a deploy would move the end.
-    pub fn ends_by_idling(&self, status: &ExpiryStatus) -> bool {
-        self.at.as_ref().is_none_or(|at| at.0 != self.deadline(status))
+    /// `None` while it has no deadline, since it is in use or has never been.
+    pub fn ending(&self, status: &ExpiryStatus) -> Option<Ending> {
+        self.first_deadline(status).map(|(_, ending)| ending)
     }
 
     /// Why it expired.
     pub fn describe(&self, status: &ExpiryStatus) -> String {
-        match self.ends_by_idling(status) {
-            false => format!("its time was up at {:.0}", self.deadline(status)),
-            true => format!("it has not been deployed since {:.0}", status.renewed_at.0),
+        match (self.ending(status), &status.last_used) {
+            (Some(Ending::Unused), Some(since)) => format!("nothing has used it since {:.0}", since.0),
+            (Some(Ending::NotDeployed), _) => {
+                format!("it has not been deployed since {:.0}", status.renewed_at.0)
+            }
+            _ => format!("its time was up at {:.0}", self.deadline(status)),
         }
     }
 
-    fn deadline(&self, status: &ExpiryStatus) -> Timestamp {
+    fn first_deadline(&self, status: &ExpiryStatus) -> Option<(Timestamp, Ending)> {
         // A later change within the same second would not show in managedFields.
-        let renewed = later(status.renewed_at.0, SignedDuration::from_nanos(999_999_999)).as_second();
-        let idle =
-            |seconds: u32| Timestamp::from_second(renewed + i64::from(seconds)).unwrap_or(Timestamp::MAX);
-        let deadlines = self.after_seconds.map(idle).into_iter().chain(self.at.as_ref().map(|at| at.0));
-        deadlines.min().unwrap_or(Timestamp::MAX)
+        let after = |since: &MicroTime, seconds: u32| {
+            let since = later(since.0, SignedDuration::from_nanos(999_999_999)).as_second();
+            Timestamp::from_second(since + i64::from(seconds)).unwrap_or(Timestamp::MAX)
+        };
+        let unused = self.unused.as_ref().zip(status.last_used.as_ref());
+        let deadlines = [
+            self.at.as_ref().map(|at| (at.0, Ending::Time)),
+            self.after_seconds.map(|seconds| (after(&status.renewed_at, seconds), Ending::NotDeployed)),
+            unused.map(|(unused, since)| (after(since, unused.delay_seconds), Ending::Unused)),
+        ];
+        deadlines.into_iter().flatten().min()
+    }
+
+    fn deadline(&self, status: &ExpiryStatus) -> Timestamp {
+        self.first_deadline(status).map_or(Timestamp::MAX, |(at, _)| at)
     }
 
     fn notice_at(&self, status: &ExpiryStatus) -> Timestamp {
@@ -222,8 +293,8 @@ impl Expiry {
     }
 
     fn dated(&self, status: ExpiryStatus) -> ExpiryStatus {
-        let second = Timestamp::from_second(self.due_at(&status).as_second());
-        ExpiryStatus { at: Time(second.unwrap_or(Timestamp::MAX)), ..status }
+        let second = Timestamp::from_second(self.due_at(&status).as_second()).ok();
+        ExpiryStatus { at: self.ending(&status).and(second).map(Time), ..status }
     }
 }
 
@@ -240,7 +311,14 @@ mod tests {
 
     fn expiry(after_seconds: Option<u32>, deadline: Option<i64>) -> Expiry {
         let object = OwnerId::new(&Kind::guess("", "v1", "ConfigMap", true), Some("ns"), "a");
-        Expiry { object, generated: None, after_seconds, at: deadline.map(|it| Time(at(it))), rule: None }
+        Expiry {
+            object,
+            generated: None,
+            after_seconds,
+            at: deadline.map(|it| Time(at(it))),
+            unused: None,
+            rule: None,
+        }
     }
 
     fn seconds_left(expiry: &Expiry, status: &ExpiryStatus, now: i64) -> i64 {
@@ -264,7 +342,7 @@ mod tests {
     fn a_late_notice_runs_in_full() {
         let expiry = expiry(Some(100), None);
         let noticed = |second| expiry.noticed(&expiry.start(at(0)), at(second));
-        assert_eq!([90, 5000].map(|second| noticed(second).at.0), [at(100), at(5010)]);
+        assert_eq!([90, 5000].map(|second| noticed(second).at.unwrap().0), [at(100), at(5010)]);
         assert_eq!(expiry.held(&noticed(90), "audit").noticed_at, None);
     }
 
@@ -274,8 +352,8 @@ mod tests {
         let renewed = |expiry: &Expiry, second| {
             expiry.renewed(&expiry.noticed(&expiry.start(at(0)), at(90)), at(second), at(95))
         };
-        assert_eq!((renewed(&idle, 95).at.0, renewed(&idle, 95).noticed_at), (at(195), None));
-        assert_eq!([renewed(&fixed, 95).at.0, renewed(&idle, -50).at.0], [at(100); 2]);
+        assert_eq!((renewed(&idle, 95).at.unwrap().0, renewed(&idle, 95).noticed_at), (at(195), None));
+        assert_eq!([renewed(&fixed, 95).at.unwrap().0, renewed(&idle, -50).at.unwrap().0], [at(100); 2]);
         assert!(renewed(&idle, 2).noticed_at.is_some());
     }
 
@@ -310,6 +388,24 @@ mod tests {
             expiry.after_write(&expiry.restart(&status, at(0)), &write("a", "2", None), at(0)),
             status
         );
-        assert_eq!(expiry.after_write(&status, &write("a", "1", Some(at(50))), at(50)).at.0, at(150));
+        assert_eq!(
+            expiry.after_write(&status, &write("a", "1", Some(at(50))), at(50)).at.unwrap().0,
+            at(150)
+        );
+    }
+
+    #[test]
+    fn only_what_was_seen_in_use_gets_a_deadline_and_each_use_starts_it_over() {
+        let expiry =
+            Expiry { unused: Some(Unused { delay_seconds: 100, selector: None }), ..expiry(None, None) };
+        let user = || Some("Deployment/web".to_owned());
+        let never_used = expiry.used(&expiry.start(at(0)), None, at(500));
+        assert_eq!((expiry.ending(&never_used), &never_used.at), (None, &None));
+
+        let unused = expiry.used(&expiry.used(&never_used, user(), at(600)), None, at(1000));
+        assert_eq!(seconds_left(&expiry, &expiry.used(&unused, None, at(1050)), 1000), 90);
+        let back = expiry.used(&expiry.noticed(&unused, at(1090)), user(), at(1095));
+        assert_eq!((&back.at, &back.noticed_at), (&None, &None));
+        assert_eq!(expiry.used(&back, None, at(1096)).at, Some(Time(at(1196))));
     }
 }

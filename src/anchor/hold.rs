@@ -53,7 +53,8 @@ pub fn expiry_hold(
         let expiry = spec.expiry.as_ref()?;
         let id = expiry.rule.as_ref()?;
         let would_expire_it = |rule: &Rule| {
-            rule.expires_after().is_some_and(|after| Some(after.0) <= expiry.after_seconds)
+            expiry.after_seconds.is_none_or(|made| rule.expires_after().is_some_and(|after| after.0 <= made))
+                && (expiry.unused.is_none() || rule.delete_when.is_some())
                 && (rule.id == *id || rule.matcher.could_match(&expiry.object))
         };
         let cause = |rule: &Rule| match would_expire_it(rule) {

@@ -10,7 +10,7 @@ mod resource;
 mod state;
 
 pub use crd::crds;
-pub use expiry::{Expiry, ExpiryStatus, Renewal};
+pub use expiry::{Ending, Expiry, ExpiryStatus, Renewal, Unused};
 pub use hold::{expiry_hold, hold, pause};
 #[cfg(test)]
 pub use resource::tests::spec;

@@ -22,7 +22,7 @@ const VERSION: &str = "v1alpha1";
 pub type Anchor = kube::core::Object<AnchorSpec, AnchorStatus>;
 
 /// When this Anchor, and so everything that references it, is to be deleted. It never changes.
-#[derive(CustomResource, Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(CustomResource, Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[kube(
     group = "ownerstamp.io",
     version = "v1alpha1",
@@ -217,7 +217,8 @@ pub mod tests {
     #[test]
     fn the_name_of_a_stored_anchor_with_a_deadline_never_changes() {
         let object = OwnerId::new(&Kind::guess("", "v1", "Namespace", false), None, "pr-7");
-        let expiry = Expiry { object, generated: None, after_seconds: Some(60), at: None, rule: None };
+        let expiry =
+            Expiry { object, generated: None, after_seconds: Some(60), at: None, unused: None, rule: None };
         let identity = r#"[[[],60,null,null,false],{"afterSeconds":60,"object":{"group":"","kind":"Namespace","name":"pr-7","resource":"namespaces"}}]"#;
         let spec = AnchorSpec { expiry: Some(Box::new(expiry)), ..spec(&[]) };
         assert_eq!(spec.name(), format!("pr-7-{}", digest(identity, 10)));

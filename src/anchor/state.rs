@@ -24,20 +24,28 @@ pub enum Trigger {
     /// An owner exists, but its `prune-below` is above the apply number.
     Pruned,
     Expired,
+    Unused,
     /// Kubernetes' TTL controller deletes a Job by the TTL that we set.
     JobFinished,
 }
 
 impl Trigger {
-    pub const ALL: [Self; 4] = [Self::OwnersGone, Self::Pruned, Self::Expired, Self::JobFinished];
+    pub const ALL: [Self; 5] =
+        [Self::OwnersGone, Self::Pruned, Self::Expired, Self::Unused, Self::JobFinished];
 
     pub fn code(self) -> &'static str {
         match self {
             Self::OwnersGone => "owners-gone",
             Self::Pruned => "pruned",
             Self::Expired => "expired",
+            Self::Unused => "unused",
             Self::JobFinished => "job-finished",
         }
+    }
+
+    /// Whether it is a term of the object's own Anchor, and not about owners.
+    pub fn is_a_deadline(self) -> bool {
+        matches!(self, Self::Expired | Self::Unused)
     }
 }
 
@@ -105,7 +113,7 @@ impl AnchorStatus {
 
     /// Whether its object has had the notice of its deadline.
     pub fn is_expiring(&self) -> bool {
-        self.expiry.as_ref().is_some_and(|it| it.noticed_at.is_some() && it.unused_since.is_none())
+        self.expiry.as_ref().is_some_and(|it| it.noticed_at.is_some() && it.withdrawn_at.is_none())
     }
 
     /// Whether an existing owner with this `prune-below` keeps the Anchor.

@@ -2,27 +2,12 @@
 
 use futures::future::try_join_all;
 use jiff::Timestamp;
-use kube::{
-    api::ListParams,
-    core::{Request, Resource},
+
+use super::{
+    Cluster, cause,
+    pages::{self, Detail},
 };
-use serde::Deserialize;
-
-use super::{Cluster, Metadata, cause, in_pages_of};
-use crate::{kinds::Kind, object::Object};
-
-#[derive(Deserialize)]
-struct Page<'a> {
-    metadata: PageMeta,
-    #[serde(borrow)]
-    items: Option<Vec<Object<'a>>>,
-}
-
-#[derive(Deserialize)]
-struct PageMeta {
-    #[serde(rename = "continue")]
-    token: Option<String>,
-}
+use crate::kinds::Kind;
 
 impl Cluster {
     /// From live lists, all of which have to succeed.
@@ -36,18 +21,12 @@ impl Cluster {
     }
 
     async fn last_deployed_of(&self, kind: &Kind, namespace: &str) -> kube::Result<Option<Timestamp>> {
-        let collection = Request::new(Metadata::url_path(&kind.api_resource(), Some(namespace)));
-        let (mut latest, mut continue_token) = (None, None);
-        loop {
-            let list = collection.list_metadata(&ListParams { continue_token, ..in_pages_of(200) });
-            let json = self.client.request_text(list.map_err(kube::Error::BuildRequest)?).await?;
-            let page: Page = serde_json::from_str(&json).map_err(kube::Error::SerdeError)?;
-            let deployed = page.items.iter().flatten().filter(|object| object.counts_as_deployed(kind));
-            latest = latest.max(deployed.filter_map(Object::last_deployed).max());
-            continue_token = page.metadata.token.filter(|token| !token.is_empty());
-            if continue_token.is_none() {
-                return Ok(latest);
-            }
-        }
+        let mut latest = None;
+        pages::list(&self.client, kind, Some(namespace), Detail::Metadata, |object| {
+            latest = latest.max(object.last_deployed().filter(|_| object.counts_as_deployed(kind)));
+            Ok(())
+        })
+        .await?;
+        Ok(latest)
     }
 }

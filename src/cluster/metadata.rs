@@ -1,12 +1,8 @@
 //! The little of an object's metadata that the server reads. The rest is skipped while parsing.
 
-use std::{borrow::Cow, collections::BTreeMap, fmt};
+use std::collections::BTreeMap;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, Time};
-use kube::{
-    Resource,
-    core::{ApiResource, DynamicResourceScope},
-};
 use serde::Deserialize;
 
 use crate::{
@@ -99,44 +95,58 @@ impl Metadata {
     }
 }
 
-impl fmt::Debug for Metadata {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Metadata").field(&self.name()).finish()
-    }
+/// Lets kube read a type that has a field `meta` as objects of any kind.
+macro_rules! resource_of_any_kind {
+    ($type:ident, only_metadata: $only_metadata:literal) => {
+        const _: () = {
+            use std::{borrow::Cow, fmt};
+
+            use kube::core::{ApiResource, DynamicResourceScope, ObjectMeta};
+
+            impl fmt::Debug for $type {
+                fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                    f.debug_tuple(stringify!($type)).field(&self.meta.name).finish()
+                }
+            }
+
+            impl kube::Resource for $type {
+                type DynamicType = ApiResource;
+                type Scope = DynamicResourceScope;
+
+                fn kind(resource: &ApiResource) -> Cow<'_, str> {
+                    resource.kind.as_str().into()
+                }
+
+                fn group(resource: &ApiResource) -> Cow<'_, str> {
+                    resource.group.as_str().into()
+                }
+
+                fn version(resource: &ApiResource) -> Cow<'_, str> {
+                    resource.version.as_str().into()
+                }
+
+                fn plural(resource: &ApiResource) -> Cow<'_, str> {
+                    resource.plural.as_str().into()
+                }
+
+                fn metadata_api() -> bool {
+                    $only_metadata
+                }
+
+                fn meta(&self) -> &ObjectMeta {
+                    &self.meta
+                }
+
+                fn meta_mut(&mut self) -> &mut ObjectMeta {
+                    &mut self.meta
+                }
+            }
+        };
+    };
 }
+pub(super) use resource_of_any_kind;
 
-impl Resource for Metadata {
-    type DynamicType = ApiResource;
-    type Scope = DynamicResourceScope;
-
-    fn kind(resource: &ApiResource) -> Cow<'_, str> {
-        resource.kind.as_str().into()
-    }
-
-    fn group(resource: &ApiResource) -> Cow<'_, str> {
-        resource.group.as_str().into()
-    }
-
-    fn version(resource: &ApiResource) -> Cow<'_, str> {
-        resource.version.as_str().into()
-    }
-
-    fn plural(resource: &ApiResource) -> Cow<'_, str> {
-        resource.plural.as_str().into()
-    }
-
-    fn metadata_api() -> bool {
-        true
-    }
-
-    fn meta(&self) -> &ObjectMeta {
-        &self.meta
-    }
-
-    fn meta_mut(&mut self) -> &mut ObjectMeta {
-        &mut self.meta
-    }
-}
+resource_of_any_kind!(Metadata, only_metadata: true);
 
 #[cfg(test)]
 mod tests {

@@ -1,4 +1,4 @@
-//! What the server reads from its cluster: kinds, namespaces' labels, owners and access rights.
+//! What the server reads from its cluster: kinds, namespaces' labels, owners, what is in use, and access rights.
 
 mod access;
 mod catalog;
@@ -8,15 +8,19 @@ mod errors;
 pub mod follow;
 mod metadata;
 mod namespaces;
+mod pages;
 mod scope;
+mod usage;
 mod watch;
+mod whole;
 
 pub use discovery::{Discovery, discover};
 pub use errors::{cause, is_gone, names_missing};
 pub use metadata::Metadata;
 pub use namespaces::LiveNamespace;
 pub use scope::Scope;
-pub use watch::{Change, changes, in_pages_of};
+pub use watch::{Change, changes, events, in_pages_of};
+pub use whole::Whole;
 
 use std::sync::Arc;
 
@@ -38,6 +42,7 @@ pub struct Cluster {
     pub scope: Arc<Scope>,
     catalog: channel::Receiver<Arc<Catalog>>,
     namespaces: channel::Receiver<namespaces::Labels>,
+    reads: Arc<usage::Reads>,
 }
 
 impl Cluster {
@@ -46,7 +51,7 @@ impl Cluster {
         let (catalog, namespaces) =
             tokio::join!(catalog::follow(client.clone()), namespaces::follow(client.clone()));
         let scope = Scope::start(settings.clone(), namespaces.clone());
-        Arc::new(Self { client, settings, scope, catalog, namespaces })
+        Arc::new(Self { client, settings, scope, catalog, namespaces, reads: Arc::default() })
     }
 
     pub fn catalog(&self) -> channel::Receiver<Arc<Catalog>> {

@@ -54,13 +54,21 @@ pub fn changes<K>(api: Api<K>, params: ListParams) -> impl Stream<Item = Change<
 where
     K: Resource + Clone + DeserializeOwned + Debug + Send + 'static,
 {
-    let watch = Watch::new(api, params, DEADLINES);
-    Box::pin(stream::unfold(watch, |mut watch| async move { Some((watch.next().await, watch)) }))
+    Watch::new(api, params, DEADLINES).into_stream()
+}
+
+/// As `changes`, but without the objects that exist already, bar one. `Listed` says that no later change is missed.
+pub fn events<K>(api: Api<K>) -> impl Stream<Item = Change<K>> + Send + Unpin
+where
+    K: Resource + Clone + DeserializeOwned + Debug + Send + 'static,
+{
+    Watch { lists_all: false, ..Watch::new(api, in_pages_of(1), DEADLINES) }.into_stream()
 }
 
 struct Watch<K> {
     api: Api<K>,
     params: ListParams,
+    lists_all: bool,
     deadlines: Deadlines,
     phase: Phase<K>,
     /// Where the next watch starts.
@@ -94,7 +102,20 @@ where
 {
     fn new(api: Api<K>, params: ListParams, deadlines: Deadlines) -> Self {
         let (phase, version) = (Phase::Pausing, String::new());
-        Self { api, params, deadlines, phase, version, started: Instant::now(), pause: FIRST_PAUSE }
+        Self {
+            api,
+            params,
+            lists_all: true,
+            deadlines,
+            phase,
+            version,
+            started: Instant::now(),
+            pause: FIRST_PAUSE,
+        }
+    }
+
+    fn into_stream(self) -> BoxStream<'static, Change<K>> {
+        stream::unfold(self, |mut watch| async move { Some((watch.next().await, watch)) }).boxed()
     }
 
     async fn next(&mut self) -> Change<K> {
@@ -124,7 +145,7 @@ where
                 let params = ListParams { continue_token: token.take(), ..self.params.clone() };
                 let list = within(self.deadlines.page, self.api.list(&params)).await?;
                 self.version = version(list.metadata.resource_version)?;
-                let token = list.metadata.continue_.filter(|token| !token.is_empty());
+                let token = list.metadata.continue_.filter(|token| self.lists_all && !token.is_empty());
                 self.phase = Phase::Listing { page: list.items.into_iter(), token };
             }
             Phase::Listing { page, token } => match page.next() {

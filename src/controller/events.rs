@@ -15,7 +15,7 @@ use tokio::time::timeout;
 
 use super::index::CachedAnchor;
 use crate::{
-    anchor::{AnchorStatus, Expiry, ExpiryStatus},
+    anchor::{AnchorStatus, Ending, Expiry, ExpiryStatus},
     cluster::{Cluster, cause},
     names,
     values::digest,
@@ -59,14 +59,20 @@ pub(super) async fn expiring(
     expiry: &Expiry,
     status: &ExpiryStatus,
 ) {
-    let to_keep_it = if expiry.ends_by_idling(status) {
-        let deploy =
-            if expiry.object.is_namespace() { "a workload in it" } else { "more of it than its metadata" };
-        format!("change {deploy}, or give it a longer {}", names::DELETE_AFTER)
-    } else {
-        format!("give it a later {}", names::DELETE_AT)
+    let to_keep_it = match expiry.ending(status) {
+        Some(Ending::Unused) => format!("use it again, or label it {}=false", names::MANAGED),
+        Some(Ending::NotDeployed) => {
+            let deploy = if expiry.object.is_namespace() {
+                "a workload in it"
+            } else {
+                "more of it than its metadata"
+            };
+            format!("change {deploy}, or give it a longer {}", names::DELETE_AFTER)
+        }
+        Some(Ending::Time) | None => format!("give it a later {}", names::DELETE_AT),
     };
-    let note = format!("{} will be deleted at {}; to keep it, {to_keep_it}", status.object, status.at.0);
+    let at = status.at.as_ref().map(|at| at.0.to_string()).unwrap_or_default();
+    let note = format!("{} will be deleted at {at}; to keep it, {to_keep_it}", status.object);
     let namespace = expiry.object.namespace.clone();
     tracing::info!(namespace, anchor = anchor.key.name(), note, "Anchor Expiring");
     let regarding = ObjectReference {

@@ -10,12 +10,15 @@ use super::{
     reconcile::{RETRY, Requeue},
 };
 use crate::{
-    anchor::{Expiry, ExpiryStatus, Renewal, Role, expiry_hold},
+    anchor::{Ending, Expiry, ExpiryStatus, Renewal, Role, expiry_hold},
     object::{LastChange, Map, OwnerReference},
+    usage::UsedKind,
 };
 
 /// The request that gave an Anchor up may still be waiting for other webhooks.
-const UNUSED_GRACE: Duration = Duration::from_secs(30);
+const WITHDRAWN_GRACE: Duration = Duration::from_secs(30);
+/// Volumes are not watched.
+const STORAGE_RETRY: Duration = Duration::from_secs(600);
 
 pub(super) enum Progress {
     /// The Anchor was written or deleted, which its watch will show.
@@ -30,14 +33,22 @@ impl Controller {
             // A backup tool restores an Anchor without its status.
             return self.write_expiry(anchor, expiry.start(Timestamp::now())).await;
         };
+        let sighting = self.index().followed.sighting(&anchor.key);
+        if let Some(user) = sighting {
+            if status.used_by.is_none() {
+                self.write_expiry(anchor, expiry.used(status, Some(user), Timestamp::now())).await?;
+            }
+            self.index().followed.forget_sighting(&anchor.key);
+            return Ok(Progress::Unchanged(Some(RETRY)));
+        }
         let is_tombstone = anchor.key.role() == Role::Tombstone;
         // When a tombstone's time is up, it is the garbage collector that acts.
-        if is_tombstone && (status.noticed_at.is_some() || status.unused_since.is_some()) {
+        if is_tombstone && (status.noticed_at.is_some() || status.withdrawn_at.is_some()) {
             return Ok(Progress::Unchanged(None));
         }
-        if let Some(since) = &status.unused_since {
-            let unused_for = Timestamp::now().duration_since(since.0).try_into().unwrap_or_default();
-            return match UNUSED_GRACE.checked_sub(unused_for) {
+        if let Some(since) = &status.withdrawn_at {
+            let withdrawn_for = Timestamp::now().duration_since(since.0).try_into().unwrap_or_default();
+            return match WITHDRAWN_GRACE.checked_sub(withdrawn_for) {
                 Some(left) => Ok(Progress::Unchanged(Some(left))),
                 None => self.delete_orphaning(anchor).await.map(|()| Progress::Changed),
             };
@@ -62,13 +73,53 @@ impl Controller {
                 return self.write_expiry(anchor, expiry.renewed(status, at, Timestamp::now())).await;
             }
         }
+        if expiry.ending(status) == Some(Ending::Unused) {
+            match self.prove_unused(anchor, expiry, status).await {
+                Ok(None) => {}
+                Ok(Some(in_use)) => return self.write_expiry(anchor, in_use).await,
+                Err((why, retry)) => {
+                    return self
+                        .hold_expiry(anchor, expiry.held(status, &why))
+                        .await
+                        .map(|_| Progress::Unchanged(Some(retry)));
+                }
+            }
+        }
         if status.noticed_at.is_none() {
             let noticed = expiry.noticed(status, Timestamp::now());
-            // The Event goes first: a notice that is recorded has been given.
-            events::expiring(&self.cluster, anchor, expiry, &noticed).await;
+            // The Event goes first: a notice that is recorded has been given. An object that was only spared
+            // has had its notice, and may have other reasons to stay.
+            if status.uid.as_deref() != Some(anchor.key.name()) {
+                events::expiring(&self.cluster, anchor, expiry, &noticed).await;
+            }
             return self.write_expiry(anchor, noticed).await;
         }
         self.expire(anchor, expiry, status).await
+    }
+
+    /// The new status if its object turns out to have a user. An error says what holds it, and when to ask again.
+    async fn prove_unused(
+        &self,
+        anchor: &CachedAnchor,
+        expiry: &Expiry,
+        status: &ExpiryStatus,
+    ) -> Result<Option<ExpiryStatus>, (String, Duration)> {
+        let unreadable = |cause| (cause, RETRY);
+        if self.index().followed.watched_since.is_none() {
+            return Err(unreadable("the kinds that could use it cannot all be watched".into()));
+        }
+        if let Some(secret) = expiry.target(status).filter(|target| target.kind == UsedKind::Secret)
+            && let Some(user) = self.cluster.storage_usage().await.map_err(unreadable)?.user_of(&secret)
+        {
+            return Err((format!("{user} names it"), STORAGE_RETRY));
+        }
+        // The watches are enough for a first notice.
+        let Some(namespace) =
+            anchor.key.namespace().filter(|_| status.noticed_at.is_some() || status.held.is_some())
+        else {
+            return Ok(None);
+        };
+        Ok(anchor.under(&*self.cluster.usage(namespace).await.map_err(unreadable)?, Timestamp::now()))
     }
 
     async fn expire(
@@ -84,7 +135,7 @@ impl Controller {
         if let Some(why) = self.expiry_hold(anchor, &labels) {
             return self.hold_expiry(anchor, expiry.held(status, why)).await;
         }
-        if self.epoch.borrow().is_none() {
+        if self.epoch.borrow().is_none() || self.index().followed.sighting(&anchor.key).is_some() {
             return Ok(Progress::Unchanged(None));
         }
         let why = format!("{} has expired: {}", status.object, expiry.describe(status));
@@ -97,12 +148,20 @@ impl Controller {
     pub(super) fn expiry_left(&self, anchor: &CachedAnchor) -> Option<Duration> {
         let (expiry, status) = anchor.spec.expiry.as_deref().zip(anchor.status.expiry.as_deref())?;
         let noticed_at = status.noticed_at.as_ref()?;
+        let ends_unused = anchor.followed().is_some() && expiry.ending(status) == Some(Ending::Unused);
+        if ends_unused && self.index().followed.sighting(&anchor.key).is_some() {
+            return Some(RETRY);
+        }
         let by_status = expiry.next_step_in(status, Timestamp::now());
         if anchor.expired_by.as_ref() == Some(&noticed_at.0) {
             return Some(by_status);
         }
-        let seen =
+        let mut seen =
             self.index().noticed_for(&anchor.key, noticed_at).min(self.registered_at.borrow().elapsed());
+        if ends_unused {
+            seen =
+                seen.min(self.index().followed.watched_since.map_or(Duration::ZERO, |since| since.elapsed()));
+        }
         Some(by_status.max(expiry.notice(status).unsigned_abs().saturating_sub(seen)))
     }
 
@@ -150,14 +209,18 @@ impl Controller {
         name: &str,
     ) -> Result<(), String> {
         self.amend_referenced(namespace, anchor, |expiry, status| {
-            if expiry.is_for(status, name) { expiry.unused(status, Timestamp::now()) } else { status.clone() }
+            if expiry.is_for(status, name) {
+                expiry.withdrawn(status, Timestamp::now())
+            } else {
+                status.clone()
+            }
         })
         .await
     }
 
     pub async fn renew_namespace(&self, name: &str) -> Result<(), String> {
         let (keys, now) = (self.index().deadlines_of(name), Timestamp::now());
-        self.amend_expiries(keys, None, |expiry, status| match status.unused_since {
+        self.amend_expiries(keys, None, |expiry, status| match status.withdrawn_at {
             None => expiry.renewed(status, now, now),
             Some(_) => status.clone(),
         })
@@ -178,7 +241,7 @@ impl Controller {
     }
 
     /// `uid` is that of the Anchor that is meant, since a later one can have its name.
-    async fn amend_expiries(
+    pub(super) async fn amend_expiries(
         &self,
         keys: Vec<Key>,
         uid: Option<&str>,

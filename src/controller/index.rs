@@ -11,9 +11,11 @@ use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 use tokio::task::AbortHandle;
 
+use super::followed::Followed;
 use crate::{
-    anchor::{Anchor, AnchorSpec, AnchorStatus, Role, State},
+    anchor::{Anchor, AnchorSpec, AnchorStatus, Expiry, ExpiryStatus, Role, State},
     names,
+    usage::Usage,
     values::{OwnerId, Presence},
 };
 
@@ -77,6 +79,19 @@ impl CachedAnchor {
         Some(expiry.name(self.status.expiry.as_deref()))
     }
 
+    /// Its deadline, if that depends on whether its object is in use.
+    pub fn followed(&self) -> Option<(&Expiry, &ExpiryStatus)> {
+        let terms = self.spec.expiry.as_deref().zip(self.status.expiry.as_deref());
+        terms.filter(|(expiry, status)| expiry.unused.is_some() && status.withdrawn_at.is_none())
+    }
+
+    /// The status of its deadline, if this read of its namespace changes that.
+    pub fn under(&self, usage: &Usage, now: Timestamp) -> Option<ExpiryStatus> {
+        let (expiry, status) = self.followed()?;
+        let user = usage.user_of(&expiry.target(status)?).map(ToString::to_string);
+        Some(expiry.used(status, user, now)).filter(|next| next != status)
+    }
+
     /// Nothing references a tombstone, so it needs none.
     pub fn lacks_orphan_finalizer(&self) -> bool {
         self.key.role() == Role::Anchor && !self.finalizers.iter().any(|name| name == names::ORPHAN_FINALIZER)
@@ -135,6 +150,7 @@ pub(super) struct Index {
     last_written: HashMap<Key, Instant>,
     /// The UIDs of owners that a watch showed to be orphaning, until the Anchor has them.
     orphanings: HashMap<Key, String>,
+    pub followed: Followed,
 }
 
 impl Index {
@@ -148,6 +164,10 @@ impl Index {
 
     pub fn anchors_of(&self, id: &OwnerId) -> Vec<Key> {
         self.owners.get(id).into_iter().flat_map(|owner| &owner.anchors).cloned().collect()
+    }
+
+    pub fn followed_in(&self, namespace: &str) -> impl Iterator<Item = &Arc<CachedAnchor>> {
+        self.followed.keys_in(namespace).filter_map(|key| self.anchors.get(key))
     }
 
     pub fn count_in(&self, namespace: Option<&str>) -> usize {
@@ -184,6 +204,7 @@ impl Index {
             }
         }
         self.count(&anchor, 1);
+        self.followed.set(&anchor.key, anchor.followed().is_some());
         match anchor.status.expiry.as_ref().and_then(|expiry| expiry.noticed_at.as_ref()) {
             Some(at) if self.notices.get(&anchor.key).is_some_and(|(given, _)| *given == at.0) => {}
             Some(at) => _ = self.notices.insert(anchor.key.clone(), (at.0, Instant::now())),
@@ -234,6 +255,7 @@ impl Index {
         self.last_written.remove(key);
         self.orphanings.remove(key);
         self.notices.remove(key);
+        self.followed.set(key, false);
         self.count(&anchor, -1);
         for id in &anchor.spec.owners {
             if self

@@ -4,10 +4,13 @@
 mod admit;
 pub mod events;
 mod expiry;
+mod followed;
+mod guard;
 mod index;
 mod reconcile;
 mod store;
 mod tombstones;
+mod users;
 
 use std::{
     collections::HashSet,
@@ -46,6 +49,9 @@ pub struct Controller {
     metrics: Arc<Metrics>,
     index: Mutex<Index>,
     queue: mpsc::UnboundedSender<ScheduleRequest<Key>>,
+    /// The namespaces in which to read what is in use.
+    namespace_queue: mpsc::UnboundedSender<ScheduleRequest<String>>,
+    follows_use: watch::Sender<bool>,
 }
 
 impl Controller {
@@ -56,8 +62,20 @@ impl Controller {
         metrics: Arc<Metrics>,
     ) -> Arc<Self> {
         let (queue, requests) = mpsc::unbounded();
+        let (namespace_queue, namespaces) = mpsc::unbounded();
+        let follows_use = watch::Sender::new(false);
         let (registered_at, index) = (watch::Sender::new(Instant::now()), Mutex::default());
-        let controller = Arc::new(Self { cluster, policy, epoch, registered_at, metrics, index, queue });
+        let controller = Arc::new(Self {
+            cluster,
+            policy,
+            epoch,
+            registered_at,
+            metrics,
+            index,
+            queue,
+            namespace_queue,
+            follows_use,
+        });
         let follow = |(role, namespaced): (Role, bool)| {
             let (listed, is_listed) = watch::channel(false);
             let task = format!("watch of {}", role.api_resource(namespaced).plural);
@@ -68,6 +86,7 @@ impl Controller {
             Role::ALL.into_iter().flat_map(|role| [(role, true), (role, false)]).map(follow).collect();
         tasks::spawn("Anchor requeue", Arc::clone(&controller).follow_conditions());
         tasks::spawn("Anchor workers", Arc::clone(&controller).work(requests, listed));
+        tasks::spawn("reads of what is in use", Arc::clone(&controller).read_namespaces(namespaces));
         controller
     }
 
@@ -95,6 +114,7 @@ impl Controller {
         for mut is_listed in listed {
             let _ = is_listed.wait_for(|is_listed| *is_listed).await;
         }
+        tasks::spawn("watch of users", Arc::clone(&self).follow_users());
         let this = &self;
         let reconcile = |key: Key| async move {
             this.index().watch_kinds(|kind| {
@@ -126,9 +146,13 @@ impl Controller {
                 Change::Put(anchor) => {
                     let key = Key::of(role, &anchor);
                     unseen.remove(&key);
+                    let old = index.get(&key);
                     match CachedAnchor::new(key.clone(), anchor) {
                         Some(anchor) => index.put(anchor),
                         None => index.remove(&key),
+                    }
+                    if let Some(new) = index.get(&key) {
+                        self.confirm_use(&mut index, old.as_deref(), &new);
                     }
                     self.enqueue([key], Duration::ZERO);
                 }
@@ -142,6 +166,8 @@ impl Controller {
                 self.metrics.set_anchors(state.name(), index.count_of(state));
             }
             self.metrics.set_expiring(index.count_expiring());
+            let follows_use = !index.followed.is_empty();
+            self.follows_use.send_if_modified(|it| std::mem::replace(it, follows_use) != follows_use);
         }
     }
 

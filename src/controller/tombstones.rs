@@ -71,17 +71,9 @@ impl Controller {
         if anchor.is_some_and(|anchor| anchor.metadata.uid.as_ref() == Some(&reference.uid)) {
             return Ok(AnchorFate::Exists);
         }
-        let key = Key::new(Role::Tombstone, namespace, &reference.uid);
-        let stored = self.read(&key).await.map_err(unreadable)?;
-        let Some(tombstone) = stored.and_then(|stored| CachedAnchor::new(key, stored)) else {
-            return Ok(AnchorFate::Missing);
-        };
-        if !dry_run && self.unneeded_for(&tombstone) > self.tombstone_lifetime() / 6 {
-            let needed =
-                AnchorStatus { needed_at: Some(MicroTime(Timestamp::now())), ..tombstone.status.clone() };
-            // The garbage collector tries again several times within the lifetime.
-            let _ = self.write(&tombstone, &needed).await;
-        }
+        let tombstone =
+            self.needed_tombstone(namespace, &reference.uid, dry_run).await.map_err(unreadable)?;
+        let Some(tombstone) = tombstone else { return Ok(AnchorFate::Missing) };
 
         let (time_left, expiry_left) = (self.time_left(&tombstone), self.expiry_left(&tombstone));
         let owners = self.read_owners(&tombstone.spec).await;
@@ -98,6 +90,27 @@ impl Controller {
             trigger: seen.trigger(),
             expiry_left: expiry_left.filter(|_| epoch.is_some()),
         })))
+    }
+
+    /// Reads a tombstone live, and notes that it is still needed.
+    pub(super) async fn needed_tombstone(
+        &self,
+        namespace: Option<&str>,
+        uid: &str,
+        dry_run: bool,
+    ) -> kube::Result<Option<CachedAnchor>> {
+        let key = Key::new(Role::Tombstone, namespace, uid);
+        let tombstone = self.read(&key).await?.and_then(|stored| CachedAnchor::new(key, stored));
+        if let Some(tombstone) = &tombstone
+            && !dry_run
+            && self.unneeded_for(tombstone) > self.tombstone_lifetime() / 6
+        {
+            let needed =
+                AnchorStatus { needed_at: Some(MicroTime(Timestamp::now())), ..tombstone.status.clone() };
+            // The garbage collector tries again several times within the lifetime.
+            let _ = self.write(tombstone, &needed).await;
+        }
+        Ok(tombstone)
     }
 
     /// How long until the tombstone is to be removed. While the webhooks were not registered no check could

@@ -4,7 +4,7 @@ use std::{borrow::Cow, cmp::Reverse, sync::Arc};
 
 use super::{Level, Note, Reason, desired::DesiredTie};
 use crate::{
-    anchor::{AnchorSpec, Renewal, Trigger},
+    anchor::{AnchorSpec, Renewal, Trigger, Unused},
     object::{Map, Object, OwnerReference},
     values::{Delay, OwnerId},
 };
@@ -31,6 +31,8 @@ pub enum Effect {
     Withdraw { anchor: OwnerReference, name: String },
     /// A workload is deployed in the namespace of this name.
     RenewNamespace(String),
+    /// The object with this UID is due, but has this user. Once that has gone, it is to stay for this delay.
+    Spare { object: OwnerId, uid: String, user: String, terms: Unused },
     /// Kubernetes deletes the object by a reference or a TTL of ours.
     Collect(Trigger),
 }
@@ -123,7 +125,11 @@ impl Tie {
         };
         let after = expiry.after_seconds.map(|seconds| format!("once {idle} for {}", Delay(seconds)));
         let at = expiry.at.as_ref().map(|at| format!("at {}", at.0));
-        let when = after.into_iter().chain(at).collect::<Vec<_>>().join(", or ");
+        let unused = expiry
+            .unused
+            .as_ref()
+            .map(|it| format!("once it has been in use, and then not for {}", Delay(it.delay_seconds)));
+        let when = after.into_iter().chain(at).chain(unused).collect::<Vec<_>>().join(", or ");
         let reason = if expiry.rule.is_some() { Reason::DeadlineFromRule } else { Reason::DeadlineDeclared };
         Some(reason.change(format!("goes {when}, from {}", desired.expiry_source())).by(desired.expiry_rule))
     }

@@ -2,9 +2,11 @@
 
 use super::{Note, Reason, Request, context::Context};
 use crate::{
+    kinds::Kind,
     names,
     object::Object,
-    policy::Action,
+    policy::{Action, DeleteWhen},
+    usage::UsedKind,
     values::{self, Deadline, Delay, DeleteWith, Invalid, Lifetime, quoted},
 };
 
@@ -22,11 +24,22 @@ pub(super) fn delete_at(object: &Object) -> Declared<Deadline> {
     object.annotation(names::DELETE_AT).map(str::parse)
 }
 
+pub(super) fn delete_when(kind: &Kind, object: &Object) -> Declared<DeleteWhen> {
+    let parse = |text: &str| match UsedKind::of(kind) {
+        None => Err(Invalid(format!("only {} can be unused", UsedKind::ALL_IN_WORDS))),
+        Some(_) => text
+            .parse()
+            .map_err(|_| Invalid::new("its only value is unused; to keep the object, remove the annotation")),
+    };
+    object.annotation(names::DELETE_WHEN).map(parse)
+}
+
 /// Whether it declares an owner or a deadline, and not just `none` or `never`.
 pub(super) fn asks_to_go(object: &Object) -> bool {
     delete_with(object).is_some_and(|with| with != Ok(DeleteWith::Nothing))
         || delete_after(object).is_some_and(|after| after != Ok(Lifetime(None)))
         || delete_at(object).is_some_and(|at| at != Ok(Deadline(None)))
+        || object.annotation(names::DELETE_WHEN).is_some()
 }
 
 pub(super) fn delete_delay(object: &Object) -> Declared<Delay> {
@@ -75,6 +88,7 @@ pub(super) fn check(context: &Context) -> Vec<Note> {
         (names::DELETE_WITH, fault(delete_with(object)), "deployment/argo-ui"),
         (names::DELETE_AFTER, fault(delete_after(object)), "72h"),
         (names::DELETE_AT, fault(delete_at(object)), "2030-02-01T18:00:00Z"),
+        (names::DELETE_WHEN, fault(delete_when(context.request.kind, object)), "unused"),
         (names::DELETE_DELAY, fault(delete_delay(object)), "10m"),
         (names::HISTORY_LIMIT, fault(history_limit(object)), "5"),
         (names::APPLY_NUMBER, fault(apply_number(object)), "7"),
@@ -85,7 +99,10 @@ pub(super) fn check(context: &Context) -> Vec<Note> {
         let cause = cause?;
         let value = quoted(object.annotation(key)?);
         let action = if context.request.changes_annotation(key) { Action::Deny } else { Action::Warn };
-        let message = format!("{key}: {value} is malformed: {cause}. Example: {key}: \"{example}\"");
+        let message = match key == names::DELETE_WHEN && UsedKind::of(context.request.kind).is_none() {
+            true => format!("{key} does not apply to a {}: {cause}", context.request.kind.kind),
+            false => format!("{key}: {value} is malformed: {cause}. Example: {key}: \"{example}\""),
+        };
         context.verdict(action, Reason::MalformedDeclaration, message)
     });
     notes.chain(ignored(context.request)).chain(keeps_in_vain(context.request)).collect()
@@ -122,11 +139,11 @@ fn keeps_in_vain(request: &Request) -> Option<Note> {
 /// Warns about a newly written delay, number or deadline that has no effect.
 fn ignored(request: &Request) -> impl Iterator<Item = Note> {
     let causes = match delete_with(request.object) {
-        Some(Ok(DeleteWith::CreatorPod)) => [Some("beside creator-pod"); 4],
-        None => [None, Some("without ownerstamp.io/delete-with"), None, None],
-        Some(_) => [None; 4],
+        Some(Ok(DeleteWith::CreatorPod)) => [Some("beside creator-pod"); 5],
+        None => [None, Some("without ownerstamp.io/delete-with"), None, None, None],
+        Some(_) => [None; 5],
     };
-    [names::DELETE_DELAY, names::APPLY_NUMBER, names::DELETE_AFTER, names::DELETE_AT]
+    [names::DELETE_DELAY, names::APPLY_NUMBER, names::DELETE_AFTER, names::DELETE_AT, names::DELETE_WHEN]
         .into_iter()
         .zip(causes)
         .filter_map(|(key, cause)| {

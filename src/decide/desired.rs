@@ -5,9 +5,10 @@ use super::{
     context::{Context, Side},
     declarations, inheritance,
     record::{Basis, ExpiryBasis},
-    references,
+    references, unused,
 };
 use crate::{
+    anchor::Unused,
     names,
     object::Object,
     policy::Rule,
@@ -30,6 +31,8 @@ pub(super) struct DesiredTie<'a> {
     pub rule: Option<&'a Rule>,
     /// The rule that gives the deadline.
     pub expiry_rule: Option<&'a Rule>,
+    /// Its terms, if it is to go once nothing uses it.
+    pub unused: Option<Unused>,
     pub basis: Basis,
 }
 
@@ -72,27 +75,34 @@ impl<'a> Desire<'a> {
 
     fn parse(context: &Context<'a>, side: &Side<'a>, from_rules: FromRules) -> Result<Self, Invalid> {
         let object = side.object;
-        let declared = declarations::delete_with(object).transpose()?;
-        let after = declarations::delete_after(object).transpose()?;
-        let at = declarations::delete_at(object).transpose()?;
+        let mut declared = declarations::delete_with(object).transpose()?;
+        let mut after = declarations::delete_after(object).transpose()?;
+        let mut at = declarations::delete_at(object).transpose()?;
+        let when = declarations::delete_when(context.request.kind, object).transpose()?;
+        let is_only_for_unused = when.is_some() && unused::is_spared_for_rollbacks(object);
+        if is_only_for_unused {
+            (declared, after, at) = (Some(DeleteWith::Nothing), None, None);
+        }
 
         let is_for_rules = declared != Some(DeleteWith::Nothing);
         let mut rule = deleting_rules(context, side)
             .find(|rule| rule.delete_with.is_some())
             .filter(|_| from_rules.owners && declared.is_none());
         let mut expiry_rule =
-            deleting_rules(context, side).find(|rule| rule.delete_after.is_some()).filter(|rule| {
+            deleting_rules(context, side).find(|rule| rule.settles_the_deadline()).filter(|rule| {
                 from_rules.expiry
                     && is_for_rules
                     && after.is_none()
                     && at.is_none()
-                    && rule.expires_after().is_some()
+                    && when.is_none()
+                    && rule.gives_a_deadline()
             });
-        let own_expiry = ExpiryBasis::new(after.and_then(|it| it.0), at.and_then(|it| it.0), None);
-        if declared.is_none() && own_expiry.is_none() && rule.is_none() && expiry_rule.is_none() {
+        let (after, at) = (after.and_then(|it| it.0), at.and_then(|it| it.0));
+        let expires = after.is_some() || at.is_some() || when.is_some();
+        if declared.is_none() && !expires && rule.is_none() && expiry_rule.is_none() {
             return Ok(Self::Nothing);
         }
-        if let Some(why) = objection(context, side, declared.as_ref(), own_expiry.is_some()) {
+        if let Some(why) = objection(context, side, declared.as_ref(), expires, is_only_for_unused) {
             return Ok(Self::Declined(why));
         }
 
@@ -117,13 +127,24 @@ impl<'a> Desire<'a> {
             }
             None => declared.unwrap_or(DeleteWith::Nothing),
         };
-        let expiry = own_expiry.or_else(|| ExpiryBasis::new(expiry_rule?.expires_after(), None, expiry_rule));
+        let mut unused = None;
+        if when.or(expiry_rule.and_then(|rule| rule.delete_when)).is_some() {
+            unused = unused::terms(context, side)?;
+            shortfall = shortfall.or(unused.is_none().then(|| unused::always_in_use(when.is_some())));
+        }
+        let (unused, unused_basis) = unused.unzip();
+        let expiry = ExpiryBasis::new(
+            after.or(expiry_rule.and_then(Rule::expires_after)),
+            at,
+            unused_basis,
+            expiry_rule,
+        );
         if with == DeleteWith::Nothing && expiry.is_none() {
             return Ok(shortfall.map_or(Self::Nothing, Self::Declined));
         }
 
         let basis = Basis { rule: rule.map(|rule| rule.id.clone()), expiry, ..Basis::default() };
-        DesiredTie { with, delay: Delay(0), rule, expiry_rule, basis }
+        DesiredTie { with, delay: Delay(0), rule, expiry_rule, unused, basis }
             .with_terms(context, side)
             .map(Self::Tie)
     }
@@ -138,16 +159,22 @@ impl<'a> Desire<'a> {
 }
 
 /// Why an object that an annotation or a rule speaks of gets no tie at all, if so.
-fn objection(context: &Context, side: &Side, declared: Option<&DeleteWith>, expires: bool) -> Option<Note> {
+fn objection(
+    context: &Context,
+    side: &Side,
+    declared: Option<&DeleteWith>,
+    expires: bool,
+    is_only_for_unused: bool,
+) -> Option<Note> {
     let object = side.object;
     let names_an_owner = declared.is_some_and(|with| *with != DeleteWith::Nothing);
-    Some(if let Some(marker) = object.keep_marker() {
+    Some(if let Some(marker) = object.keep_marker().filter(|_| !is_only_for_unused) {
         Reason::KeepMarker.skip(format!("no owner: {marker} says to keep it"))
     } else if declared.is_some() && !names_an_owner && !expires {
         Reason::NoOwner.skip("no owner, as it declares")
     } else if side.is_inherited {
         inheritance::note(context.request)
-    } else if (names_an_owner || expires) && object.is_tracked_by_argo_cd() {
+    } else if (names_an_owner || expires) && !is_only_for_unused && object.is_tracked_by_argo_cd() {
         Reason::TrackedByArgoCd.warn(format!(
             "no ownerReference: Argo CD tracks it, and would stop pruning it; remove {}, and let Argo CD prune it",
             object.trigger()?
@@ -170,7 +197,7 @@ impl<'a> DesiredTie<'a> {
         self.basis.with = self.with.to_string();
         // Each pod has a reference of its own, and one deadline would have to end them all.
         if self.with == DeleteWith::CreatorPod {
-            (self.expiry_rule, self.basis.expiry) = (None, None);
+            (self.expiry_rule, self.unused, self.basis.expiry) = (None, None, None);
             return Ok(self);
         }
         let own_delay = declarations::delete_delay(side.object).transpose()?;
@@ -181,8 +208,7 @@ impl<'a> DesiredTie<'a> {
             let number = declarations::apply_number(side.object).transpose()?;
             self.basis.apply = number.map(|number| number.max(highest.unwrap_or(0)));
         }
-        let delay = own_delay.or_else(|| context.rules(side).find_map(|rule| rule.delete_delay));
-        self.delay = delay.unwrap_or(context.policy.delete_delay);
+        self.delay = delay(context, side);
         Ok(self)
     }
 
@@ -198,13 +224,22 @@ impl<'a> DesiredTie<'a> {
 
     /// The same for the deadline.
     pub fn expiry_source(&self) -> String {
-        let keys = match self.basis.expiry.as_ref().map(|expiry| (expiry.after, expiry.at)) {
-            Some((Some(_), Some(_))) => &format!("{} and {}", names::DELETE_AFTER, names::DELETE_AT),
-            Some((None, _)) => names::DELETE_AT,
-            _ => names::DELETE_AFTER,
-        };
-        source(self.expiry_rule, keys)
+        let terms = self.basis.expiry.iter().flat_map(|it| {
+            [
+                it.after.and(Some(names::DELETE_AFTER)),
+                it.at.and(Some(names::DELETE_AT)),
+                it.unused.as_ref().and(Some(names::DELETE_WHEN)),
+            ]
+        });
+        source(self.expiry_rule, &terms.flatten().collect::<Vec<_>>().join(" and "))
     }
+}
+
+/// How long its owners must have been gone.
+pub(super) fn delay<'a>(context: &Context<'a>, side: &Side<'a>) -> Delay {
+    (declarations::delete_delay(side.object).and_then(Result::ok))
+        .or_else(|| context.rules(side).find_map(|rule| rule.delete_delay))
+        .unwrap_or(context.policy.delete_delay)
 }
 
 fn source(rule: Option<&Rule>, annotation: &str) -> String {

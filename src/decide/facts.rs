@@ -8,6 +8,7 @@ use crate::{
     anchor::{AnchorSpec, AnchorStatus, Trigger},
     kinds::Catalog,
     object::{Map, Object, OwnerReference},
+    usage::Target,
     values::{Living, OwnerId, Presence},
 };
 
@@ -27,6 +28,8 @@ pub struct Facts {
     pub may_delete: Option<Result<bool, String>>,
     /// Of a Namespace, when a workload in it was last created or changed.
     pub last_deploy: Option<Result<Option<Timestamp>, String>>,
+    /// Whether anything needs the object.
+    pub in_use: Option<Result<Use, String>>,
     /// The UID of each Anchor that is ready to be referenced, by name.
     pub anchors: BTreeMap<String, Result<String, String>>,
     /// By the UID in a stored reference.
@@ -40,9 +43,20 @@ pub enum Need {
     Access(Vec<OwnerId>),
     MayDelete(Box<OwnerId>),
     LastDeploy(String),
+    /// Of the object, which has this UID.
+    Use(Box<Target>, String),
     /// Asked for only once the reference is certain, since supplying it creates the Anchor.
     Anchor(Box<AnchorSpec>),
     Fate(Box<OwnerReference>),
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Use {
+    /// As `KIND/NAME`.
+    By(String),
+    /// It was due while in use, and its delay has yet to run since.
+    Recent,
+    Nothing,
 }
 
 /// What has become of the Anchor that a reference names.
@@ -90,6 +104,7 @@ impl Facts {
             access,
             may_delete: None,
             last_deploy: None,
+            in_use: None,
             anchors,
             fates,
         }
@@ -108,6 +123,7 @@ impl Facts {
             Need::Access(owners) => self.access.extend(owners.into_iter().map(|owner| (owner, Ok(true)))),
             Need::MayDelete(_) => self.may_delete = Some(Ok(true)),
             Need::LastDeploy(_) => self.last_deploy = Some(Ok(None)),
+            Need::Use(..) => self.in_use = Some(Ok(Use::Nothing)),
             Need::Anchor(spec) => _ = self.anchors.insert(spec.name(), Ok(Self::NO_UID.into())),
             Need::Fate(reference) => _ = self.fates.insert(reference.uid, Ok(AnchorFate::Exists)),
         }
@@ -123,6 +139,7 @@ impl Facts {
             }
             Need::MayDelete(_) => self.may_delete = Some(Err(cause.into())),
             Need::LastDeploy(_) => self.last_deploy = Some(Err(cause.into())),
+            Need::Use(..) => self.in_use = Some(Err(cause.into())),
             Need::Anchor(spec) => _ = self.anchors.insert(spec.name(), Err(cause.into())),
             Need::Fate(reference) => _ = self.fates.insert(reference.uid, Err(cause.into())),
         }

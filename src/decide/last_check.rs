@@ -6,7 +6,7 @@
 use super::{
     Decision, Effect, Facts, Need, Note, Operation, Reason, Request,
     context::Context,
-    jobs, our_references, renewal, scope,
+    guard, jobs, our_references, renewal, scope,
     verdict::{Verdict, judge},
     wanted::{Wanted, kept, made_for_other_terms},
 };
@@ -47,17 +47,15 @@ pub fn last_check(
         return Ok(Reason::Terminating.skip("it or its namespace is being deleted already").into());
     }
 
-    let decision = match ttl {
-        Some(ttl) => by_its_ttl(&context, ttl),
-        None => by_its_references(&context)?,
-    };
+    let Some(ttl) = ttl else { return by_its_references(&context) };
+    let decision = by_its_ttl(&context, ttl);
     Ok(decision.collected().and_then(|_| held_back(&context)).map_or(decision, Decision::from))
 }
 
 fn by_its_references(context: &Context) -> Result<Decision, Need> {
     let (object, wanted) = (context.new.object, Wanted::of(context));
-    let counts = |trigger| {
-        wanted.as_ref().is_ok_and(|it| if trigger == Trigger::Expired { it.by_expiry } else { it.by_owners })
+    let counts = |trigger: Trigger| {
+        wanted.as_ref().is_ok_and(|it| if trigger.is_a_deadline() { it.by_expiry } else { it.by_owners })
     };
     let verdicts = object.references().iter().map(|reference| judge(context, reference, counts));
     let verdicts = verdicts.collect::<Result<Vec<_>, _>>()?;
@@ -82,13 +80,23 @@ fn by_its_references(context: &Context) -> Result<Decision, Need> {
             Verdict::NotCollected => {}
         }
     }
-    let cause = causes.join(", ");
-    if trigger == Trigger::Expired {
-        return Ok(collected(context, trigger, &cause, &tie.expiry_source(), tie.expiry_rule));
+    let refusal = match held_back(context) {
+        Some(refusal) => Some(refusal.into()),
+        None => guard::check(context, tie, trigger)?,
+    };
+    if let Some(refusal) = refusal {
+        return Ok(refusal);
     }
-    // Its tombstone must not go on to give notice of its deadline.
-    let mut decision = collected(context, trigger, &cause, &tie.source(), tie.rule);
-    decision.effects.extend(renewal::withdrawals(object));
+    let (source, rule) = if trigger.is_a_deadline() {
+        (tie.expiry_source(), tie.expiry_rule)
+    } else {
+        (tie.source(), tie.rule)
+    };
+    let mut decision = collected(context, trigger, &causes.join(", "), &source, rule);
+    // Its tombstone must not go on to give notice of a deadline.
+    if !trigger.is_a_deadline() || tie.unused.is_some() {
+        decision.effects.extend(renewal::withdrawals(object));
+    }
     Ok(decision)
 }
 

@@ -103,8 +103,10 @@ pub(super) fn stamp(
 
 /// Whether this request declares an owner, or adopts an object that does, and would not expect to get none.
 fn is_declared_in_vain(context: &Context, why: &Note) -> bool {
-    matches!(why.reason, Reason::Inherited | Reason::TrackedByArgoCd | Reason::OtherOwner)
-        && (context.request.changes_a_trigger() || context.is_new_or_adopted())
+    matches!(
+        why.reason,
+        Reason::Inherited | Reason::TrackedByArgoCd | Reason::OtherOwner | Reason::AlwaysInUse
+    ) && (context.request.changes_a_trigger() || context.is_new_or_adopted())
         && !context.new.object.is_controlled()
 }
 

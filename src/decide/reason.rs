@@ -31,6 +31,7 @@ reasons! {
     KeptNoTombstone = "kept-no-tombstone",
     KeptNotDue = "kept-not-due",
     KeptRenewed = "kept-renewed",
+    KeptInUse = "kept-in-use",
     KeptByPolicy = "kept-by-policy",
     KeptUnverified = "kept-unverified",
     Collected = "collected",
@@ -54,6 +55,7 @@ reasons! {
     TrackedByArgoCd = "tracked-by-argo-cd",
     OtherOwner = "other-owner",
     DeadlineShortened = "deadline-shortened",
+    AlwaysInUse = "always-in-use",
     DeadlinePassed = "deadline-passed",
     Copy = "copy",
     KeepMarker = "keep-marker",
@@ -107,12 +109,13 @@ pub struct Note {
 
 impl Reason {
     /// Why the last check can refuse a delete.
-    pub const KEPT: [Self; 7] = [
+    pub const KEPT: [Self; 8] = [
         Self::KeptUnwanted,
         Self::KeptCopy,
         Self::KeptNoTombstone,
         Self::KeptNotDue,
         Self::KeptRenewed,
+        Self::KeptInUse,
         Self::KeptByPolicy,
         Self::KeptUnverified,
     ];

@@ -86,7 +86,19 @@ pub struct ExpiryBasis {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub at: Option<Timestamp>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unused: Option<UnusedBasis>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub rule: Option<RuleId>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct UnusedBasis {
+    /// The `delete-delay` annotation, in seconds.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub delay: Option<u32>,
+    /// A digest of the selector of a Service or PodDisruptionBudget.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub selector: Option<String>,
 }
 
 impl ExpiryBasis {
@@ -96,9 +108,14 @@ impl ExpiryBasis {
             || self.at.zip(other.at).is_some_and(|(own, others)| own < others)
     }
 
-    pub(super) fn new(after: Option<Delay>, at: Option<Timestamp>, rule: Option<&Rule>) -> Option<Self> {
+    pub(super) fn new(
+        after: Option<Delay>,
+        at: Option<Timestamp>,
+        unused: Option<UnusedBasis>,
+        rule: Option<&Rule>,
+    ) -> Option<Self> {
         let (after, rule) = (after.map(|delay| delay.0), rule.map(|rule| rule.id.clone()));
-        (after.is_some() || at.is_some()).then_some(Self { after, at, rule })
+        (after.is_some() || at.is_some() || unused.is_some()).then_some(Self { after, at, unused, rule })
     }
 }
 
@@ -116,11 +133,12 @@ impl Basis {
         a == b
     }
 
-    /// Any rule will do that gives the same time or a shorter one.
+    /// Any rule will do that gives the same terms, or a shorter time.
     pub(super) fn allow_the_expiry(made: Option<&Self>, asked: Option<&Self>) -> bool {
         match [made, asked].map(|basis| basis?.expiry.as_ref()) {
             [Some(made), Some(asked)] if made.rule.is_some() && asked.rule.is_some() => {
-                made.after >= asked.after
+                made.after.is_none_or(|made| asked.after.is_some_and(|asked| asked <= made))
+                    && (made.unused.is_none() || made.unused == asked.unused)
             }
             [made, asked] => made == asked,
         }

@@ -67,7 +67,7 @@ pub(super) fn lifted_protection(context: &Context) -> Option<&'static str> {
             && !context.request.object.annotation(key).is_some_and(values::is_never)
     };
     let is_dropped = declares_none && context.request.changes_annotation(names::DELETE_WITH);
-    old.keep_marker()
+    (old.keep_marker().filter(|_| context.request.object.keep_marker().is_none()))
         .or(is_dropped.then_some(names::DELETE_WITH))
         .or([names::DELETE_AFTER, names::DELETE_AT].into_iter().find(is_never))
 }

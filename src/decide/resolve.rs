@@ -107,6 +107,7 @@ fn expiry(context: &Context, desired: &DesiredTie) -> Result<Option<Expiry>, Unr
         generated: prefix.map(|_| format!("{:x}", now.as_nanosecond())),
         after_seconds: basis.after,
         at: basis.at.map(Time),
+        unused: desired.unused.clone(),
         rule: basis.rule.clone(),
     }))
 }

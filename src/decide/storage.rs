@@ -90,9 +90,8 @@ fn fits_labels(context: &Context, record: &Record) -> bool {
         return true;
     }
     // The annotations show a replace that drops a keep marker, and name a creator that no client can choose.
-    let is_needed_by_a_rule = context.rules(&context.new).any(|rule| {
-        rule.delete_with.is_some() || rule.delete_after.is_some() || !rule.matcher.creators.is_empty()
-    });
+    let is_needed_by_a_rule =
+        context.rules(&context.new).any(|rule| rule.bears_on_ties() || !rule.matcher.creators.is_empty());
     let is_spelt = |user: &str| {
         service_account(user).is_some_and(|(namespace, name)| {
             labels::created_by(user).as_str() == format!("{namespace}.{name}")

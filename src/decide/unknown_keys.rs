@@ -7,13 +7,14 @@ use crate::{names, values::quoted};
 const MOST: usize = 5;
 
 /// A word that people try in a key, and what to write instead. The first that the key holds counts.
-const OTHER_WORDS: [(&[&str], &str); 4] = [
+const OTHER_WORDS: [(&[&str], &str); 5] = [
     (&["keep", "protect", "retain"], "ownerstamp.io/delete-with: none"),
     (&["ttl", "after", "lifetime", "max-age", "maxage", "timeout"], names::DELETE_AFTER),
     (
         &["expire", "expiry", "expiration"],
         "ownerstamp.io/delete-after for a duration, or ownerstamp.io/delete-at for a time",
     ),
+    (&["unused"], "ownerstamp.io/delete-when: unused"),
     (&["until", "deadline"], names::DELETE_AT),
 ];
 

@@ -5,11 +5,11 @@ use std::time::Duration;
 use super::{
     AnchorFate, Decision, Effect, Need, Note, Reason, Tombstone,
     context::Context,
-    renewal, scope,
+    guard, renewal, scope, unused,
     wanted::{copied, kept},
 };
 use crate::{
-    anchor::{self, Expiry, ExpiryStatus, State, Trigger, expiry_hold, hold},
+    anchor::{self, Ending, Expiry, ExpiryStatus, State, Trigger, expiry_hold, hold},
     kinds::split_api_version,
     object::OwnerReference,
     values::{OwnerId, Presence},
@@ -119,8 +119,18 @@ fn judge_expiry(
     let status = missed.map_or(status.clone(), |at| expiry.renewed(status, at, facts.now));
     let time_left = status.noticed_at.as_ref().and(tombstone.expiry_left);
     let refusal = match time_left.map(|left| left.max(expiry.next_step_in(&status, facts.now))) {
-        Some(Duration::ZERO) => return Ok(Verdict::Due(Trigger::Expired, expiry.describe(&status))),
+        Some(Duration::ZERO) if expiry.ending(&status) != Some(Ending::Unused) => {
+            return Ok(Verdict::Due(Trigger::Expired, expiry.describe(&status)));
+        }
+        // The policy may give it a longer delay by now than its Anchor had.
+        Some(Duration::ZERO) if unused::has_waited(context, &status) => {
+            return Ok(Verdict::Due(Trigger::Unused, expiry.describe(&status)));
+        }
+        Some(Duration::ZERO) => guard::in_use(None),
         Some(left) if left <= ALMOST_DUE => kept(Reason::KeptUnverified, "its time is about to be up"),
+        _ if expiry.unused.is_some() && (expiry.after_seconds.is_none() || status.used_by.is_some()) => {
+            guard::in_use(status.used_by.as_deref())
+        }
         _ => kept(
             Reason::KeptRenewed,
             "it has been changed since its time began to count, so it goes later; its tombstone shows when",

@@ -11,6 +11,7 @@ const TERRAFORM: &str = "HashiCorp";
 const TERRAFORM_APPLY: &str = "Terraform";
 /// Rancher and Fleet compare a manifest's limit with the stored one, and nothing shows whether it has one.
 const RANCHER_LABEL: &str = "objectset.rio.cattle.io/hash";
+pub(super) const CONTROLLER_MANAGER: &str = "kube-controller-manager";
 const ARGO_CD: [&str; 2] = ["argocd-controller", "argocd-application-controller"];
 /// Tools that apply manifests through a patch or an update.
 const CLIENT_SIDE_APPLIERS: [&str; 7] = [
@@ -126,6 +127,12 @@ impl Object<'_> {
     /// Whether a client ever wrote this key. What a webhook adds has no writer.
     pub fn has_a_writer(&self, place: Place, key: &str) -> bool {
         self.managers().any(|entry| entry.owns(&["metadata", place.map(), key]))
+    }
+
+    /// Whether the controller manager made this claim, from a template.
+    pub fn is_a_controllers_claim(&self) -> bool {
+        self.managers()
+            .any(|entry| &*entry.manager == CONTROLLER_MANAGER && entry.owns(&["spec", "accessModes"]))
     }
 
     /// The kind of the manifest that kubectl last applied.

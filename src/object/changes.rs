@@ -4,7 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 
-use super::{Json, Object, Text, authorship::ManagedFields};
+use super::{
+    Json, Object, Text,
+    authorship::{CONTROLLER_MANAGER, ManagedFields},
+};
 use crate::{kinds::Kind, values::digest};
 
 /// What `managedFields` shows of an object's last deploy.
@@ -17,7 +20,6 @@ pub struct LastChange {
 }
 
 const NOT_CONTENT: [&str; 4] = ["apiVersion", "kind", "metadata", "status"];
-const CONTROLLER_MANAGER: &str = "kube-controller-manager";
 const REPLICAS: &str = r#""f:replicas":{}"#;
 const ONLY_REPLICAS: &str = r#"{"f:replicas":{}}"#;
 

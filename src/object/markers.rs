@@ -31,20 +31,30 @@ pub struct KeepMarker {
     pub pattern: &'static str,
 }
 
+impl KeepMarker {
+    /// People set these so that their tool leaves the config that a rollback needs, as `delete-when` does too.
+    pub fn only_stops_pruning(&self) -> bool {
+        self.key == FLUX_PRUNE || self.pattern == ARGO_CD_NO_PRUNE
+    }
+}
+
 const FLUX_PRUNE: &str = "kustomize.toolkit.fluxcd.io/prune";
 const FLUX_RECONCILE: &str = "kustomize.toolkit.fluxcd.io/reconcile";
 const FLUX_APPLY: &str = "kustomize.toolkit.fluxcd.io/ssa";
+const ARGO_CD_OPTIONS: &str = "argocd.argoproj.io/sync-options";
+const ARGO_CD_NO_PRUNE: &str = r"prune\s*=\s*false";
 const ARGO_CD_TRACKING: &str = "argocd.argoproj.io/tracking-id";
 const ARGO_CD_INSTANCE: &str = "argocd.argoproj.io/instance";
 
-pub static KEEP_MARKERS: [KeepMarker; 12] = [
+pub static KEEP_MARKERS: [KeepMarker; 13] = [
     // Helm reads only the annotation, but whoever writes the label means the same.
     KeepMarker { place: Place::Label, key: "helm.sh/resource-policy", pattern: "keep" },
     KeepMarker { place: Place::Annotation, key: "helm.sh/resource-policy", pattern: "keep" },
+    KeepMarker { place: Place::Annotation, key: ARGO_CD_OPTIONS, pattern: ARGO_CD_NO_PRUNE },
     KeepMarker {
         place: Place::Annotation,
-        key: "argocd.argoproj.io/sync-options",
-        pattern: r"(prune|delete)\s*=\s*(false|confirm)",
+        key: ARGO_CD_OPTIONS,
+        pattern: r"delete\s*=\s*false|(prune|delete)\s*=\s*confirm",
     },
     KeepMarker { place: Place::Annotation, key: FLUX_PRUNE, pattern: "disabled" },
     KeepMarker { place: Place::Label, key: FLUX_PRUNE, pattern: "disabled" },
@@ -96,11 +106,15 @@ impl Object<'_> {
 
     /// The key of the first keep marker on the object.
     pub fn keep_marker(&self) -> Option<&'static str> {
+        self.keep_markers().next().map(|marker| marker.key)
+    }
+
+    pub fn keep_markers(&self) -> impl Iterator<Item = &'static KeepMarker> {
         let is_set = |(index, marker): &(usize, &KeepMarker)| {
             self.value(marker.place, marker.key)
                 .is_some_and(|value| KEEP_PATTERNS[*index].is_match(value.as_bytes()))
         };
-        KEEP_MARKERS.iter().enumerate().find(is_set).map(|(_, marker)| marker.key)
+        KEEP_MARKERS.iter().enumerate().filter(is_set).map(|(_, marker)| marker)
     }
 
     /// What shows that a deployment tool tracks the object, and so does its own pruning.

@@ -101,8 +101,8 @@ fn check(rule: Rule, index: usize, taken: &mut BTreeSet<String>, builtin: &Catal
     let rule = rule.finish(&name)?;
     reach::refuse_too_wide(&rule, builtin)?;
     // Anchors know their rule by name, and a position would change with every edit.
-    if !is_named && (rule.delete_with.is_some() || rule.expires_after().is_some()) {
-        return Err(Invalid::new("a rule with deleteWith or deleteAfter needs a name"));
+    if !is_named && (rule.delete_with.is_some() || rule.gives_a_deadline()) {
+        return Err(Invalid::new("a rule with deleteWith, deleteAfter or deleteWhen needs a name"));
     }
     Ok(rule)
 }

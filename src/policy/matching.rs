@@ -11,6 +11,7 @@ use crate::{
     kinds::{Kind, KindName},
     names,
     object::{Map, Object},
+    usage::kustomize_hash,
     values::{Invalid, LabelKey, LabelValue, OwnerId, deserialize_from_str},
 };
 
@@ -33,6 +34,30 @@ pub struct Match {
     pub controlled: bool,
     #[serde(rename = "names", deserialize_with = "not_empty", skip_serializing_if = "Vec::is_empty")]
     pub object_names: Vec<Glob>,
+    /// Only presets have this.
+    #[serde(skip)]
+    pub generator: Option<Generator>,
+}
+
+/// What made an object, and will make others like it.
+#[derive(Debug, Clone, Copy)]
+pub enum Generator {
+    Kustomize,
+    StatefulSet,
+}
+
+impl Generator {
+    pub const STATEFUL_SET_CONTROLLER: &str = "system:serviceaccount:kube-system:statefulset-controller";
+
+    fn made(self, Subject { object, creator, .. }: &Subject) -> bool {
+        match self {
+            Self::Kustomize => kustomize_hash(object.name()).is_some(),
+            // Nothing records the creator of a claim that is older than ownerstamp.
+            Self::StatefulSet => {
+                *creator == Some(Self::STATEFUL_SET_CONTROLLER) || object.is_a_controllers_claim()
+            }
+        }
+    }
 }
 
 /// What a rule can ask about an object.
@@ -74,6 +99,7 @@ impl Match {
             && Glob::admit(&self.object_names, name.map(|name| &**name))
             && self.selector.matches(&meta.labels)
             && Glob::admit(&self.creators, subject.creator)
+            && self.generator.is_none_or(|generator| generator.made(subject))
     }
 
     /// Whether an object of this kind and name could match.

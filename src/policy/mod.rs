@@ -13,11 +13,11 @@ mod words;
 
 pub use file::PolicyError;
 pub use history_field::HistoryField;
-pub use matching::{Glob, Match, Operator, Selector, Subject};
+pub use matching::{Generator, Glob, Match, Operator, Selector, Subject};
 pub use routes::{ROUTES, is_route, route_services};
 pub use rule::{Require, Rule, RuleId};
 pub use rule_owner::RuleOwner;
-pub use words::{Action, Limit, Mode};
+pub use words::{Action, DeleteWhen, Limit, Mode};
 
 use std::collections::BTreeMap;
 

@@ -1,12 +1,18 @@
 //! The presets: rules that ownerstamp brings along, which come after the admin's.
 
-use super::{Match, Rule, RuleOwner, routes, words::keywords};
+use super::{DeleteWhen, Generator, Match, Rule, RuleOwner, routes, words::keywords};
 use crate::{
     kinds::KindName,
     values::{Delay, Invalid, Lifetime},
 };
 
-keywords!(Preset { Routes = "routes", Jobs = "jobs", Autoscalers = "autoscalers" });
+keywords!(Preset {
+    Routes = "routes",
+    Jobs = "jobs",
+    Autoscalers = "autoscalers",
+    GeneratedConfig = "generated-config",
+    StatefulSetClaims = "statefulset-claims"
+});
 
 const AUTOSCALERS: [(&str, &str); 3] = [
     ("autoscaling", "HorizontalPodAutoscaler"),
@@ -15,7 +21,8 @@ const AUTOSCALERS: [(&str, &str); 3] = [
 ];
 
 impl Preset {
-    pub(super) const ALL: [Self; 3] = [Self::Routes, Self::Jobs, Self::Autoscalers];
+    pub(super) const ALL: [Self; 5] =
+        [Self::Routes, Self::Jobs, Self::Autoscalers, Self::GeneratedConfig, Self::StatefulSetClaims];
 
     /// No admin's rule can have a colon in its name.
     pub(super) fn rule(self) -> Result<Rule, Invalid> {
@@ -25,6 +32,10 @@ impl Preset {
                 ..Match::default()
             },
             ..Rule::default()
+        };
+        let when_unused = |generator, kinds| {
+            let matcher = Match { generator: Some(generator), ..for_kinds(kinds).matcher };
+            Rule { matcher, delete_when: Some(DeleteWhen::Unused), ..Rule::default() }
         };
         match self {
             Self::Routes => Rule { delete_with: Some(RuleOwner::Routes), ..for_kinds(&routes::kinds()) }
@@ -37,6 +48,10 @@ impl Preset {
                 Rule { delete_with: Some(RuleOwner::ScaleTarget), ..for_kinds(&AUTOSCALERS) }
                     .finish("preset:autoscalers")
             }
+            Self::GeneratedConfig => when_unused(Generator::Kustomize, &[("", "ConfigMap"), ("", "Secret")])
+                .finish("preset:generated-config"),
+            Self::StatefulSetClaims => when_unused(Generator::StatefulSet, &[("", "PersistentVolumeClaim")])
+                .finish("preset:statefulset-claims"),
         }
     }
 }

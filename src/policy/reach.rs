@@ -2,8 +2,9 @@
 
 use super::{HistoryField, Policy, Rule};
 use crate::{
-    kinds::{Catalog, Kind},
+    kinds::{Catalog, Kind, KindName},
     settings::Settings,
+    usage::UsedKind,
     values::Invalid,
 };
 
@@ -13,7 +14,16 @@ pub(super) fn refuse_too_wide(rule: &Rule, builtin: &Catalog) -> Result<(), Inva
     if let Some(kind) = named().find(|kind| kind.is_never_stamped()) {
         return Err(Invalid(format!("rule {name} names {}, which is never stamped", kind.kind)));
     }
-    let deletes = rule.delete_with.is_some() || rule.expires_after().is_some();
+    let deletes = rule.delete_with.is_some() || rule.gives_a_deadline();
+    let can_be_unused =
+        |name: &KindName| builtin.kinds().any(|kind| name.matches(kind) && UsedKind::of(kind).is_some());
+    let kinds = &rule.matcher.kinds;
+    if rule.delete_when.is_some() && (kinds.is_empty() || !kinds.iter().all(can_be_unused)) {
+        return Err(Invalid(format!(
+            "rule {name} has deleteWhen, but only {} can be unused; name those, and no others, in match.kinds",
+            UsedKind::ALL_IN_WORDS
+        )));
+    }
     if deletes && named().any(|kind| kind.is_namespace()) && !rule.matcher.singles_out() {
         return Err(Invalid(format!(
             "rule {name} could delete every Namespace; choose some with match.names, such as [\"pr-*\"], or with a selector that asks for a label"

@@ -6,7 +6,7 @@ use regex::bytes::{Regex, RegexBuilder};
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, de};
 
-use super::{Action, Limit, Match, Mode, RuleOwner};
+use super::{Action, DeleteWhen, Limit, Match, Mode, RuleOwner};
 use crate::{
     names,
     object::Map,
@@ -26,6 +26,7 @@ pub struct Rule {
     pub delete_with: Option<RuleOwner>,
     pub delete_delay: Option<Delay>,
     pub delete_after: Option<Lifetime>,
+    pub delete_when: Option<DeleteWhen>,
     pub finished_job_ttl: Option<Lifetime>,
     pub labels_from_namespace: Vec<LabelKey>,
     pub labels: BTreeMap<LabelKey, LabelValue>,
@@ -71,6 +72,20 @@ impl Rule {
 
     pub fn expires_after(&self) -> Option<Delay> {
         self.delete_after?.0
+    }
+
+    /// Whether it deletes by time or by use.
+    pub fn gives_a_deadline(&self) -> bool {
+        self.expires_after().is_some() || self.delete_when.is_some()
+    }
+
+    /// As `gives_a_deadline`, or it shuts out the later rules that do, by `deleteAfter: never`.
+    pub fn settles_the_deadline(&self) -> bool {
+        self.delete_after.is_some() || self.delete_when.is_some()
+    }
+
+    pub fn bears_on_ties(&self) -> bool {
+        self.delete_with.is_some() || self.settles_the_deadline()
     }
 
     pub fn name(&self) -> &str {

@@ -28,6 +28,8 @@ pub(super) use keywords;
 keywords!(#[derive(Default)] Mode { #[default] Enforce = "enforce", Audit = "audit" });
 keywords!(#[derive(Default)] Action { Ignore = "ignore", #[default] Warn = "warn", Deny = "deny" });
 
+keywords!(DeleteWhen { Unused = "unused" });
+
 /// A history limit. It is never negative, which would crash the controller manager.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct Limit(pub i64);

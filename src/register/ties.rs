@@ -9,7 +9,7 @@ use crate::{
     kinds::Catalog,
     names,
     object::{
-        KEEP_MARKERS,
+        KEEP_MARKERS, KeepMarker,
         Place::{Annotation, Label},
     },
 };
@@ -36,9 +36,12 @@ pub(super) fn is_ours(side: Root) -> Condition {
 }
 
 pub(super) fn has_keep_marker(side: Root) -> Condition {
-    Condition::any(
-        KEEP_MARKERS.iter().map(|it| Matches(side.entry(it.place, it.key), format!("(?i){}", it.pattern))),
-    )
+    has_marker(side, |_| true)
+}
+
+fn has_marker(side: Root, chosen: impl Fn(&KeepMarker) -> bool) -> Condition {
+    let markers = KEEP_MARKERS.iter().filter(|it| chosen(it));
+    Condition::any(markers.map(|it| Matches(side.entry(it.place, it.key), format!("(?i){}", it.pattern))))
 }
 
 /// A create that brings a tie along, or an update that changes or removes one. It sees the object with our
@@ -48,7 +51,11 @@ pub(super) fn changes_a_tie() -> Condition {
     let keys = names::TIE_DECLARATIONS.into_iter().chain([names::STAMPED]);
     let changes_it = Condition::any(keys.map(|key| New.entry(Annotation, key).changes()).chain([
         !ReferenceIsOn(New),
-        has_keep_marker(New),
+        has_marker(New, |it| !it.only_stops_pruning()),
+        Condition::all([
+            has_marker(New, KeepMarker::only_stops_pruning),
+            !Has(New.entry(Annotation, names::DELETE_WHEN)),
+        ]),
         Matches(New.entry(Label, names::MANAGED), "(?i)^false$".into()),
     ]));
     let changes_one = Condition::any_reference(Old, Condition::all([is_ours(Old), changes_it]));

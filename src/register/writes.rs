@@ -47,10 +47,7 @@ impl Writes<'_> {
             HasKeyUnder(annotations(), names::PREFIX, &[names::STAMPED, names::CREATOR]),
             Matches(record(), r#""(basis|withdrawn|ttl)""#.into()),
             Has(Old.entry(Label, names::OWNER_KIND)),
-            Condition::all([
-                Has(Old.entry(Label, names::MANAGED)),
-                self.has_kind_of(|rule| rule.delete_with.is_some() || rule.delete_after.is_some()),
-            ]),
+            Condition::all([Has(Old.entry(Label, names::MANAGED)), self.has_kind_of(Rule::bears_on_ties)]),
         ]);
         let is_ours_or_required = Condition::any([
             has_our_key(Old.metadata("labels")),

@@ -58,7 +58,7 @@ groups:
           summary: Requests are being turned away ({{ $labels.cause }}).
       # The garbage collector tries again at least every 1,000 s, so this lasts for as long as an object is kept.
       - alert: OwnerstampObjectsKept
-        expr: sum by (reason) (increase(ownerstamp_kept_total{reason!="kept-renewed"}[20m])) > 0
+        expr: sum by (reason) (increase(ownerstamp_kept_total{reason!~"kept-renewed|kept-in-use"}[20m])) > 0
         for: 25m
         labels: {severity: warning}
         annotations:

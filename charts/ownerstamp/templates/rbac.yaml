@@ -11,7 +11,7 @@ metadata:
   labels:
     {{- include "ownerstamp.labels" . | nindent 4 }}
 rules:
-  # The kinds that may own objects. The server asks for their metadata only.
+  # The kinds that may own objects. The server asks for their metadata only, or for the pod specs in them.
   - apiGroups: [""]
     resources: [configmaps, namespaces, persistentvolumeclaims, pods, serviceaccounts, services]
     verbs: [get, list, watch]
@@ -30,6 +30,19 @@ rules:
     resources: [{{ first $parts | quote }}]
     verbs: [get, list, watch]
   {{- end }}
+  # To tell what is in use: by revisions that a workload can roll back to, and by volumes.
+  - apiGroups: [""]
+    resources: [replicationcontrollers]
+    verbs: [list, watch]
+  - apiGroups: [apps]
+    resources: [controllerrevisions, replicasets]
+    verbs: [list, watch]
+  - apiGroups: [""]
+    resources: [persistentvolumes]
+    verbs: [list]
+  - apiGroups: [storage.k8s.io]
+    resources: [storageclasses]
+    verbs: [list]
   # To register each custom resource as it appears.
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]

@@ -40,7 +40,7 @@ pub(super) async fn find(scene: &Scene<'_>, graph: &Graph, notes: Notes) -> Resu
         if dependents.is_empty() {
             let deadline = status.expiry.as_deref();
             // The server removes an Anchor that its object has given up, unless it is down.
-            let is_being_removed = (deadline.and_then(|it| it.unused_since.as_ref()))
+            let is_being_removed = (deadline.and_then(|it| it.withdrawn_at.as_ref()))
                 .is_some_and(|since| Timestamp::now().duration_since(since.0) < TIME_TO_REMOVE);
             unused.extend((is_old(created) && !is_being_removed).then_some(index));
         } else if let Some(finding) = held(scene, graph, index, spec, status, is_old(since)) {

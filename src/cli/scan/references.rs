@@ -40,8 +40,10 @@ fn counts_down_again(Tombstone { anchor: (spec, status), created }: &Tombstone, 
     status.state != State::Leaving
         && expiry.is_for(time, &node.name)
         && time.held.is_none()
-        && time.at.0 > *created
-        && Timestamp::now().duration_since(time.at.0) < LONGEST_BACKOFF
+        && time
+            .at
+            .as_ref()
+            .is_some_and(|at| at.0 > *created && Timestamp::now().duration_since(at.0) < LONGEST_BACKOFF)
 }
 
 pub(super) async fn find(

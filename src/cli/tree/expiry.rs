@@ -38,7 +38,7 @@ impl Expires {
         // The status shows a hold only once the notice is due.
         let held = installation.hold(expiry_hold, spec, node.namespace.as_deref()).map(String::from);
         Some(Self {
-            at: status.map(|status| status.at.0),
+            at: status.and_then(|status| Some(status.at.as_ref()?.0)),
             deadline: deadline::of_anchor(expiry),
             notice_given: status.is_some_and(|status| status.noticed_at.is_some()),
             held: held.or_else(|| status?.held.clone()),

@@ -117,8 +117,8 @@ impl Ties<'_> {
             has_owners.then(|| format!("delay {}", Delay(spec.delay_seconds))),
             spec.apply_number.map(|number| format!("apply {number}")),
             status.delete_at.as_ref().map(|time| format!("due {:.0}", time.0)),
-            spec.expiry.as_ref().map(|expiry| match &status.expiry {
-                Some(status) => format!("expires {:.0}", status.at.0),
+            spec.expiry.as_ref().map(|expiry| match status.expiry.as_ref().and_then(|it| it.at.as_ref()) {
+                Some(at) => format!("expires {:.0}", at.0),
                 None => format!("expires {}", deadline::of_anchor(expiry)),
             }),
             status.held.as_ref().map(|why| format!("held as {why}")),

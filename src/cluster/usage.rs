@@ -1,0 +1,128 @@
+//! Live reads of what is in use. All who ask about a namespace at about the same time share one.
+
+use std::{
+    collections::HashMap,
+    sync::{Arc, Mutex, PoisonError},
+    time::Duration,
+};
+
+use futures::future::try_join_all;
+use tokio::{
+    sync::{Semaphore, watch},
+    time::{Instant, sleep_until, timeout},
+};
+
+use super::{
+    Cluster, cause,
+    pages::{self, Detail},
+};
+use crate::{
+    kinds::Kind,
+    object::Object,
+    usage::{self, Usage},
+};
+
+/// No deletion rests on a read that began longer ago than this before it was asked for.
+const OLDEST_PROOF: Duration = Duration::from_secs(2);
+const DEADLINE: Duration = Duration::from_secs(20);
+/// Each holds a page of every kind in memory.
+const PARALLEL_READS: usize = 4;
+
+type Outcome = Result<Arc<Usage>, String>;
+
+#[derive(Clone)]
+struct Read {
+    /// `None` while it waits for its turn.
+    began: Option<Instant>,
+    outcome: Option<Outcome>,
+}
+
+pub(super) struct Reads {
+    /// By namespace, and under `None` for what storage uses.
+    latest: Mutex<HashMap<Option<String>, watch::Receiver<Read>>>,
+    turns: Semaphore,
+}
+
+impl Default for Reads {
+    fn default() -> Self {
+        Self { latest: Mutex::default(), turns: Semaphore::new(PARALLEL_READS) }
+    }
+}
+
+impl Cluster {
+    /// The kinds that can use what is in their namespace.
+    pub fn user_kinds(&self) -> Vec<Arc<Kind>> {
+        self.current_catalog().kinds().filter(|kind| usage::is_user(kind, &self.settings)).cloned().collect()
+    }
+
+    /// Fresh enough for a deletion to rest on.
+    pub async fn usage(&self, namespace: &str) -> Outcome {
+        self.read_usage(Some(namespace), OLDEST_PROOF).await
+    }
+
+    /// From a read that begins after this call.
+    pub async fn usage_from_now(&self, namespace: &str) -> Outcome {
+        self.read_usage(Some(namespace), Duration::ZERO).await
+    }
+
+    /// What PersistentVolumes and StorageClasses name, in any namespace.
+    pub async fn storage_usage(&self) -> Outcome {
+        self.read_usage(None, OLDEST_PROOF).await
+    }
+
+    async fn read_usage(&self, namespace: Option<&str>, oldest: Duration) -> Outcome {
+        let mut read = {
+            let key = namespace.map(String::from);
+            let mut latest = self.reads.latest.lock().unwrap_or_else(PoisonError::into_inner);
+            let is_fresh =
+                |read: &&watch::Receiver<Read>| read.borrow().began.is_none_or(|at| at.elapsed() < oldest);
+            latest.get(&key).filter(is_fresh).cloned().unwrap_or_else(|| {
+                let read = self.begin_read(key.clone());
+                latest.insert(key, read.clone());
+                read
+            })
+        };
+        let done = read.wait_for(|read| read.outcome.is_some()).await;
+        done.ok()
+            .and_then(|read| read.outcome.clone())
+            .unwrap_or_else(|| Err("the read was cut short".into()))
+    }
+
+    /// It goes on when the review that asked has timed out, so that the garbage collector's next try finds it done.
+    fn begin_read(&self, namespace: Option<String>) -> watch::Receiver<Read> {
+        let (sender, read) = watch::channel(Read { began: None, outcome: None });
+        let (client, reads, own) = (self.client.clone(), Arc::clone(&self.reads), read.clone());
+        let kinds = match namespace {
+            Some(_) => self.user_kinds(),
+            None => self.current_catalog().kinds().filter(|kind| usage::is_storage(kind)).cloned().collect(),
+        };
+        tokio::spawn(async move {
+            let turn = reads.turns.acquire().await;
+            let began = Instant::now();
+            sender.send_modify(|read| read.began = Some(began));
+            let outcome = timeout(DEADLINE, list_all(&client, &kinds, namespace.as_deref())).await;
+            drop(turn);
+            let outcome =
+                outcome.unwrap_or_else(|_| Err("the API server did not list its users in time".into()));
+            sender.send_modify(|read| read.outcome = Some(outcome));
+
+            sleep_until(began + OLDEST_PROOF).await;
+            let mut latest = reads.latest.lock().unwrap_or_else(PoisonError::into_inner);
+            if latest.get(&namespace).is_some_and(|read| read.same_channel(&own)) {
+                latest.remove(&namespace);
+            }
+        });
+        read
+    }
+}
+
+async fn list_all(client: &kube::Client, kinds: &[Arc<Kind>], namespace: Option<&str>) -> Outcome {
+    let usage = Mutex::new(Usage::default());
+    let list = async |kind: &Arc<Kind>| {
+        let add = |object: &Object| usage.lock().unwrap_or_else(PoisonError::into_inner).add(kind, object);
+        let listed = pages::list(client, kind, namespace, Detail::Whole, add).await;
+        listed.map_err(|error| format!("{} cannot be listed: {}", kind.resource_name(), cause(&error)))
+    };
+    try_join_all(kinds.iter().map(list).collect::<Vec<_>>()).await?;
+    Ok(Arc::new(usage.into_inner().unwrap_or_else(PoisonError::into_inner)))
+}

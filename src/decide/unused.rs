@@ -1,0 +1,65 @@
+//! The terms of `delete-when: unused`.
+
+use jiff::SignedDuration;
+
+use super::{
+    Note, Reason,
+    context::{Context, Side},
+    declarations,
+    record::UnusedBasis,
+};
+use crate::{
+    anchor::{ExpiryStatus, Unused},
+    object::{KeepMarker, Object},
+    usage::Target,
+    values::{Delay, Invalid, digest},
+};
+
+const DELAY: Delay = Delay(3600);
+const CLAIMS_DELAY: Delay = Delay(7 * 24 * 3600);
+/// The server keeps each selector in memory.
+const LONGEST_SELECTOR: usize = 2048;
+
+/// `None` for an object that always counts as in use.
+pub(super) fn terms<'a>(
+    context: &Context<'a>,
+    side: &Side<'a>,
+) -> Result<Option<(Unused, UnusedBasis)>, Invalid> {
+    let own_delay = declarations::delete_delay(side.object).transpose()?;
+    let Some(Target { selector, .. }) = Target::of(context.request.kind, side.object) else {
+        return Ok(None);
+    };
+    let text = selector.as_ref().and_then(|selector| serde_json::to_string(selector).ok());
+    if text.as_ref().is_some_and(|text| text.len() > LONGEST_SELECTOR) {
+        return Ok(None);
+    }
+    let unused = Unused { delay_seconds: delay(context, side).0, selector: selector.map(Box::new) };
+    let basis = UnusedBasis { delay: own_delay.map(|it| it.0), selector: text.map(|text| digest(&text, 8)) };
+    Ok(Some((unused, basis)))
+}
+
+pub(super) fn always_in_use(is_declared: bool) -> Note {
+    let message = "no ownerReference: it has no selector, or one over 2 KiB, so it always counts as in use";
+    if is_declared { Reason::AlwaysInUse.warn(message) } else { Reason::AlwaysInUse.skip(message) }
+}
+
+/// A delay that was written for config must not come to hold for data.
+fn delay<'a>(context: &Context<'a>, side: &Side<'a>) -> Delay {
+    let kind = context.request.kind;
+    let mut rules = context.rules(side).filter(|rule| !kind.is_claim() || rule.matcher.names(kind));
+    (declarations::delete_delay(side.object).and_then(Result::ok))
+        .or_else(|| rules.find_map(|rule| rule.delete_delay))
+        .unwrap_or(if kind.is_claim() { CLAIMS_DELAY } else { DELAY })
+}
+
+/// Whether it has been unused for the delay that it would get today.
+pub(super) fn has_waited(context: &Context, status: &ExpiryStatus) -> bool {
+    let delay = SignedDuration::from_secs(delay(context, &context.new).0.into());
+    status.last_used.as_ref().is_some_and(|since| context.facts.now.duration_since(since.0) >= delay)
+}
+
+/// Whether Flux or Argo CD is told not to prune it, or tracks it, and nothing else says to keep it.
+pub(super) fn is_spared_for_rollbacks(object: &Object) -> bool {
+    object.keep_markers().all(KeepMarker::only_stops_pruning)
+        && (object.keep_marker().is_some() || object.is_tracked_by_argo_cd())
+}
