@@ -26,6 +26,9 @@ spec:
     - jsonPath: .status.expiry.at
       name: Expires
       type: string
+    - jsonPath: .status.expiry.usedBy
+      name: Used-By
+      type: string
     - jsonPath: .status.held
       name: Held
       type: string
@@ -122,7 +125,7 @@ spec:
                     - resource
                     type: object
                   rule:
-                    description: The rule that gave afterSeconds.
+                    description: The rule that gave afterSeconds or unused.
                     nullable: true
                     properties:
                       digest:
@@ -133,6 +136,63 @@ spec:
                     required:
                     - digest
                     - name
+                    type: object
+                  unused:
+                    description: It goes once it has been seen in use, and then not for a while.
+                    nullable: true
+                    properties:
+                      delaySeconds:
+                        description: For how long nothing must have used it.
+                        format: uint32
+                        maximum: 31536000.0
+                        minimum: 0.0
+                        type: integer
+                      selector:
+                        description: The selector of a Service or PodDisruptionBudget.
+                        nullable: true
+                        properties:
+                          matchExpressions:
+                            description: >-
+                              matchExpressions is a list of label selector requirements. The requirements are
+                              ANDed.
+                            items:
+                              description: >-
+                                A label selector requirement is a selector that contains values, a key, and an
+                                operator that relates the key and values.
+                              properties:
+                                key:
+                                  description: key is the label key that the selector applies to.
+                                  type: string
+                                operator:
+                                  description: >-
+                                    operator represents a key's relationship to a set of values. Valid operators
+                                    are In, NotIn, Exists and DoesNotExist.
+                                  type: string
+                                values:
+                                  description: >-
+                                    values is an array of string values. If the operator is In or NotIn, the values
+                                    array must be non-empty. If the operator is Exists or DoesNotExist, the values
+                                    array must be empty. This array is replaced during a strategic merge patch.
+                                  items:
+                                    type: string
+                                  type: array
+                              required:
+                              - key
+                              - operator
+                              type: object
+                            type: array
+                          matchLabels:
+                            additionalProperties:
+                              type: string
+                            description: >-
+                              matchLabels is a map of {key,value} pairs. A single {key,value} in the
+                              matchLabels map is equivalent to an element of matchExpressions, whose key field is
+                              "key", the operator is "In", and the values array contains only "value". The
+                              requirements are ANDed.
+                            type: object
+                        type: object
+                    required:
+                    - delaySeconds
                     type: object
                 required:
                 - object
@@ -203,8 +263,9 @@ spec:
                 nullable: true
                 properties:
                   at:
-                    description: When it goes, unless it is renewed.
+                    description: When it goes, unless it is renewed or used.
                     format: date-time
+                    nullable: true
                     type: string
                   fields:
                     description: >-
@@ -214,6 +275,13 @@ spec:
                     type: string
                   held:
                     description: Why it gets no notice, and so does not expire.
+                    nullable: true
+                    type: string
+                  lastUsed:
+                    description: >-
+                      When its last user was seen to be gone. It is not set while it has a user, or
+                      has never had one.
+                    format: date-time
                     nullable: true
                     type: string
                   noticedAt:
@@ -239,8 +307,11 @@ spec:
                     format: date-time
                     nullable: true
                     type: string
+                  usedBy:
+                    description: One of its users, as KIND/NAME.
+                    nullable: true
+                    type: string
                 required:
-                - at
                 - object
                 - renewedAt
                 type: object
@@ -333,6 +404,9 @@ spec:
     - jsonPath: .status.expiry.at
       name: Expires
       type: string
+    - jsonPath: .status.expiry.usedBy
+      name: Used-By
+      type: string
     - jsonPath: .status.held
       name: Held
       type: string
@@ -429,7 +503,7 @@ spec:
                     - resource
                     type: object
                   rule:
-                    description: The rule that gave afterSeconds.
+                    description: The rule that gave afterSeconds or unused.
                     nullable: true
                     properties:
                       digest:
@@ -440,6 +514,63 @@ spec:
                     required:
                     - digest
                     - name
+                    type: object
+                  unused:
+                    description: It goes once it has been seen in use, and then not for a while.
+                    nullable: true
+                    properties:
+                      delaySeconds:
+                        description: For how long nothing must have used it.
+                        format: uint32
+                        maximum: 31536000.0
+                        minimum: 0.0
+                        type: integer
+                      selector:
+                        description: The selector of a Service or PodDisruptionBudget.
+                        nullable: true
+                        properties:
+                          matchExpressions:
+                            description: >-
+                              matchExpressions is a list of label selector requirements. The requirements are
+                              ANDed.
+                            items:
+                              description: >-
+                                A label selector requirement is a selector that contains values, a key, and an
+                                operator that relates the key and values.
+                              properties:
+                                key:
+                                  description: key is the label key that the selector applies to.
+                                  type: string
+                                operator:
+                                  description: >-
+                                    operator represents a key's relationship to a set of values. Valid operators
+                                    are In, NotIn, Exists and DoesNotExist.
+                                  type: string
+                                values:
+                                  description: >-
+                                    values is an array of string values. If the operator is In or NotIn, the values
+                                    array must be non-empty. If the operator is Exists or DoesNotExist, the values
+                                    array must be empty. This array is replaced during a strategic merge patch.
+                                  items:
+                                    type: string
+                                  type: array
+                              required:
+                              - key
+                              - operator
+                              type: object
+                            type: array
+                          matchLabels:
+                            additionalProperties:
+                              type: string
+                            description: >-
+                              matchLabels is a map of {key,value} pairs. A single {key,value} in the
+                              matchLabels map is equivalent to an element of matchExpressions, whose key field is
+                              "key", the operator is "In", and the values array contains only "value". The
+                              requirements are ANDed.
+                            type: object
+                        type: object
+                    required:
+                    - delaySeconds
                     type: object
                 required:
                 - object
@@ -510,8 +641,9 @@ spec:
                 nullable: true
                 properties:
                   at:
-                    description: When it goes, unless it is renewed.
+                    description: When it goes, unless it is renewed or used.
                     format: date-time
+                    nullable: true
                     type: string
                   fields:
                     description: >-
@@ -521,6 +653,13 @@ spec:
                     type: string
                   held:
                     description: Why it gets no notice, and so does not expire.
+                    nullable: true
+                    type: string
+                  lastUsed:
+                    description: >-
+                      When its last user was seen to be gone. It is not set while it has a user, or
+                      has never had one.
+                    format: date-time
                     nullable: true
                     type: string
                   noticedAt:
@@ -546,8 +685,11 @@ spec:
                     format: date-time
                     nullable: true
                     type: string
+                  usedBy:
+                    description: One of its users, as KIND/NAME.
+                    nullable: true
+                    type: string
                 required:
-                - at
                 - object
                 - renewedAt
                 type: object
@@ -640,6 +782,9 @@ spec:
     - jsonPath: .status.expiry.at
       name: Expires
       type: string
+    - jsonPath: .status.expiry.usedBy
+      name: Used-By
+      type: string
     - jsonPath: .status.held
       name: Held
       type: string
@@ -666,8 +811,8 @@ spec:
     schema:
       openAPIV3Schema:
         description: >-
-          Shows that ownerstamp deleted the Anchor with this UID because it was due. It
-          goes by itself.
+          Shows that ownerstamp deleted the Anchor with this UID because it was due, or
+          that the object with this UID was due but in use. It goes by itself.
         properties:
           spec:
             description: >-
@@ -736,7 +881,7 @@ spec:
                     - resource
                     type: object
                   rule:
-                    description: The rule that gave afterSeconds.
+                    description: The rule that gave afterSeconds or unused.
                     nullable: true
                     properties:
                       digest:
@@ -747,6 +892,63 @@ spec:
                     required:
                     - digest
                     - name
+                    type: object
+                  unused:
+                    description: It goes once it has been seen in use, and then not for a while.
+                    nullable: true
+                    properties:
+                      delaySeconds:
+                        description: For how long nothing must have used it.
+                        format: uint32
+                        maximum: 31536000.0
+                        minimum: 0.0
+                        type: integer
+                      selector:
+                        description: The selector of a Service or PodDisruptionBudget.
+                        nullable: true
+                        properties:
+                          matchExpressions:
+                            description: >-
+                              matchExpressions is a list of label selector requirements. The requirements are
+                              ANDed.
+                            items:
+                              description: >-
+                                A label selector requirement is a selector that contains values, a key, and an
+                                operator that relates the key and values.
+                              properties:
+                                key:
+                                  description: key is the label key that the selector applies to.
+                                  type: string
+                                operator:
+                                  description: >-
+                                    operator represents a key's relationship to a set of values. Valid operators
+                                    are In, NotIn, Exists and DoesNotExist.
+                                  type: string
+                                values:
+                                  description: >-
+                                    values is an array of string values. If the operator is In or NotIn, the values
+                                    array must be non-empty. If the operator is Exists or DoesNotExist, the values
+                                    array must be empty. This array is replaced during a strategic merge patch.
+                                  items:
+                                    type: string
+                                  type: array
+                              required:
+                              - key
+                              - operator
+                              type: object
+                            type: array
+                          matchLabels:
+                            additionalProperties:
+                              type: string
+                            description: >-
+                              matchLabels is a map of {key,value} pairs. A single {key,value} in the
+                              matchLabels map is equivalent to an element of matchExpressions, whose key field is
+                              "key", the operator is "In", and the values array contains only "value". The
+                              requirements are ANDed.
+                            type: object
+                        type: object
+                    required:
+                    - delaySeconds
                     type: object
                 required:
                 - object
@@ -817,8 +1019,9 @@ spec:
                 nullable: true
                 properties:
                   at:
-                    description: When it goes, unless it is renewed.
+                    description: When it goes, unless it is renewed or used.
                     format: date-time
+                    nullable: true
                     type: string
                   fields:
                     description: >-
@@ -828,6 +1031,13 @@ spec:
                     type: string
                   held:
                     description: Why it gets no notice, and so does not expire.
+                    nullable: true
+                    type: string
+                  lastUsed:
+                    description: >-
+                      When its last user was seen to be gone. It is not set while it has a user, or
+                      has never had one.
+                    format: date-time
                     nullable: true
                     type: string
                   noticedAt:
@@ -853,8 +1063,11 @@ spec:
                     format: date-time
                     nullable: true
                     type: string
+                  usedBy:
+                    description: One of its users, as KIND/NAME.
+                    nullable: true
+                    type: string
                 required:
-                - at
                 - object
                 - renewedAt
                 type: object
@@ -947,6 +1160,9 @@ spec:
     - jsonPath: .status.expiry.at
       name: Expires
       type: string
+    - jsonPath: .status.expiry.usedBy
+      name: Used-By
+      type: string
     - jsonPath: .status.held
       name: Held
       type: string
@@ -973,8 +1189,8 @@ spec:
     schema:
       openAPIV3Schema:
         description: >-
-          Shows that ownerstamp deleted the Anchor with this UID because it was due. It
-          goes by itself.
+          Shows that ownerstamp deleted the Anchor with this UID because it was due, or
+          that the object with this UID was due but in use. It goes by itself.
         properties:
           spec:
             description: >-
@@ -1043,7 +1259,7 @@ spec:
                     - resource
                     type: object
                   rule:
-                    description: The rule that gave afterSeconds.
+                    description: The rule that gave afterSeconds or unused.
                     nullable: true
                     properties:
                       digest:
@@ -1054,6 +1270,63 @@ spec:
                     required:
                     - digest
                     - name
+                    type: object
+                  unused:
+                    description: It goes once it has been seen in use, and then not for a while.
+                    nullable: true
+                    properties:
+                      delaySeconds:
+                        description: For how long nothing must have used it.
+                        format: uint32
+                        maximum: 31536000.0
+                        minimum: 0.0
+                        type: integer
+                      selector:
+                        description: The selector of a Service or PodDisruptionBudget.
+                        nullable: true
+                        properties:
+                          matchExpressions:
+                            description: >-
+                              matchExpressions is a list of label selector requirements. The requirements are
+                              ANDed.
+                            items:
+                              description: >-
+                                A label selector requirement is a selector that contains values, a key, and an
+                                operator that relates the key and values.
+                              properties:
+                                key:
+                                  description: key is the label key that the selector applies to.
+                                  type: string
+                                operator:
+                                  description: >-
+                                    operator represents a key's relationship to a set of values. Valid operators
+                                    are In, NotIn, Exists and DoesNotExist.
+                                  type: string
+                                values:
+                                  description: >-
+                                    values is an array of string values. If the operator is In or NotIn, the values
+                                    array must be non-empty. If the operator is Exists or DoesNotExist, the values
+                                    array must be empty. This array is replaced during a strategic merge patch.
+                                  items:
+                                    type: string
+                                  type: array
+                              required:
+                              - key
+                              - operator
+                              type: object
+                            type: array
+                          matchLabels:
+                            additionalProperties:
+                              type: string
+                            description: >-
+                              matchLabels is a map of {key,value} pairs. A single {key,value} in the
+                              matchLabels map is equivalent to an element of matchExpressions, whose key field is
+                              "key", the operator is "In", and the values array contains only "value". The
+                              requirements are ANDed.
+                            type: object
+                        type: object
+                    required:
+                    - delaySeconds
                     type: object
                 required:
                 - object
@@ -1124,8 +1397,9 @@ spec:
                 nullable: true
                 properties:
                   at:
-                    description: When it goes, unless it is renewed.
+                    description: When it goes, unless it is renewed or used.
                     format: date-time
+                    nullable: true
                     type: string
                   fields:
                     description: >-
@@ -1135,6 +1409,13 @@ spec:
                     type: string
                   held:
                     description: Why it gets no notice, and so does not expire.
+                    nullable: true
+                    type: string
+                  lastUsed:
+                    description: >-
+                      When its last user was seen to be gone. It is not set while it has a user, or
+                      has never had one.
+                    format: date-time
                     nullable: true
                     type: string
                   noticedAt:
@@ -1160,8 +1441,11 @@ spec:
                     format: date-time
                     nullable: true
                     type: string
+                  usedBy:
+                    description: One of its users, as KIND/NAME.
+                    nullable: true
+                    type: string
                 required:
-                - at
                 - object
                 - renewedAt
                 type: object
