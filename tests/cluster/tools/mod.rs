@@ -2,6 +2,7 @@
 
 mod cases;
 mod flux;
+mod generated_config;
 mod helm;
 mod kubectl;
 mod kustomize;
