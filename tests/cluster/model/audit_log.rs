@@ -46,6 +46,8 @@ pub struct Trail {
     pub notices: Vec<Span>,
     /// Of the garbage collector's deletes.
     pub refusals: usize,
+    /// Those of them that say that it is in use.
+    pub kept_in_use: Vec<Span>,
     pub collection: Option<Collection>,
 }
 
@@ -134,6 +136,8 @@ impl Tail {
                 trail.collection.get_or_insert(Collection { span, words: words.unwrap_or_default().into() });
             } else {
                 trail.refusals += 1;
+                let message = entry["responseStatus"]["message"].as_str().unwrap_or_default();
+                trail.kept_in_use.extend(message.contains("[kept-in-use]").then_some(span));
             }
         } else if is_success && sent["reason"] == "Expiring" && sent["type"] == "Warning" {
             let [uid, name] = ["uid", "name"].map(|key| sent["regarding"][key].as_str().map(String::from));

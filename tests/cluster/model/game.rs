@@ -18,6 +18,7 @@ use super::manifest::MONTH_IN_SECONDS;
 use super::operation::{Cascade, OWNERS, OnOwner, Operation, one_of};
 use super::settle::Pending;
 use super::tally::{OPERATIONS, Tally};
+use super::usage::OWNER_PREFIX;
 use super::wish::Policy;
 use super::world::World;
 use crate::support::*;
@@ -187,6 +188,7 @@ impl Game<'_> {
             eventually_eq("its dependents to go, or to come to rest", Ok(()), || {
                 let settled = world
                     .try_to_settle_mortals(horizon)
+                    .and_then(|()| world.try_to_settle_targets(horizon))
                     .and_then(|()| world.try_to_settle(&installation.registration()));
                 if matches!(settled, Err(Pending::Collector(_))) && start.elapsed() > PATIENCE_WITH_COLLECTOR
                 {
@@ -218,7 +220,7 @@ impl Game<'_> {
         }
     }
 
-    /// Binds every Anchor, then removes every owner. Only what has a month to wait may be left, and what
+    /// Binds every Anchor, then removes every owner and user. Only what has a month to wait may be left, and what
     /// names an owner that never existed.
     fn finish(&mut self) {
         self.set_policy(Policy::Enforced);
@@ -230,6 +232,7 @@ impl Game<'_> {
                 && status["installation"] == registration
                 && count(&status["seen"]) == count(&spec["owners"])
         });
+        self.in_each_world(|world| world.clear_uses());
         self.on_each_owner(&[OnOwner::Delete(Cascade::Background), OnOwner::Finish]);
         self.await_anchors("the Anchors to go", |spec, _| spec["delaySeconds"] == MONTH_IN_SECONDS);
         self.settle_until(Horizon::End);
@@ -250,8 +253,10 @@ impl Game<'_> {
     fn await_anchors(&self, what: &str, is_right: impl Fn(&Value, &Value) -> bool) {
         let admin = self.installation.sandbox.admin().within("");
         let has_existed = |owner: &Value| {
+            let name = owner["name"].as_str().unwrap();
+            let is_numbered = !["misspelt", KEEPER].contains(&name) && !name.starts_with(OWNER_PREFIX);
             self.worlds.iter().any(|World { ns, .. }| {
-                (owner["namespace"] == ns.namespace && owner["name"] != "misspelt" && owner["name"] != KEEPER)
+                (owner["namespace"] == ns.namespace && is_numbered)
                     || owner["name"] == format!("{}-owning", ns.namespace)
             })
         };

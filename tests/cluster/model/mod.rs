@@ -5,11 +5,12 @@
 //! A game is rounds. In each, many worlds play a burst of operations at once while replicas restart, or
 //! while ownerstamp is away; then things settle and are judged. A seed fixes what is drawn, but not who
 //! wins a race, so a failure prints the history of its world. Deadlines run on across rounds; see [`expiry`].
+//! So do the delays of what workloads use; see [`usage`].
 //!
 //! | variable | default | |
 //! |---|---|---|
 //! | `OWNERSTAMP_MODEL_SEEDS` | `1` | a game for each |
-//! | `OWNERSTAMP_MODEL_OPERATIONS` | `2000` | the least number of operations in a game |
+//! | `OWNERSTAMP_MODEL_OPERATIONS` | `2400` | the least number of operations in a game |
 //! | `OWNERSTAMP_MODEL_LAST_CHECK` | `1` | with `0` every delete passes it, and the test has to fail |
 
 mod anchor;
@@ -27,6 +28,7 @@ mod owners;
 mod settle;
 mod stamping;
 mod tally;
+mod usage;
 mod verdict;
 mod wish;
 mod world;
@@ -49,7 +51,7 @@ fn numbers(variable: &str, default: &str) -> Vec<u64> {
 #[test]
 fn only_what_may_go_goes_and_all_that_must_go_does() {
     let seeds = numbers("OWNERSTAMP_MODEL_SEEDS", "1");
-    let length = numbers("OWNERSTAMP_MODEL_OPERATIONS", "2000")[0];
+    let length = numbers("OWNERSTAMP_MODEL_OPERATIONS", "2400")[0];
     let has_last_check = numbers("OWNERSTAMP_MODEL_LAST_CHECK", "1") != [0];
     let audit_log = AuditLog::new();
     let sandbox =

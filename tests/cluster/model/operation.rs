@@ -3,6 +3,7 @@
 use fastrand::Rng;
 
 use super::expiry::operation::{OnMortal, SHAPES};
+use super::usage::operation::OnUse;
 use super::wish::{Declaration, Delay, MISSPELT, Marker, NAMESPACE, Place, Source};
 
 pub const OWNERS: usize = NAMESPACE + 1;
@@ -104,6 +105,7 @@ pub enum Operation {
     Dependent(usize, OnDependent),
     Deployment(OnDeployment),
     Mortal(usize, OnMortal),
+    Use(OnUse),
     OptOut(bool),
 }
 
@@ -128,10 +130,11 @@ pub enum Taste {
     Pruning,
     Copying,
     Expiring,
+    Using,
 }
 
-pub const TASTES: [Taste; 5] =
-    [Taste::Expiring, Taste::Everything, Taste::ComingAndGoing, Taste::Pruning, Taste::Copying];
+pub const TASTES: [Taste; 6] =
+    [Taste::Expiring, Taste::Using, Taste::Everything, Taste::ComingAndGoing, Taste::Pruning, Taste::Copying];
 
 impl Taste {
     fn likes(self, operation: &Operation) -> bool {
@@ -147,6 +150,7 @@ impl Taste {
             (Copying, Dependent(_, Declare(Some(it), _))) => it.owners == [0],
             (Copying, Dependent(_, Export | Restore | CopyOf(_) | Delete)) => true,
             (Expiring, Mortal(..)) => true,
+            (Using, Use(_)) => true,
             _ => false,
         }
     }
@@ -166,12 +170,13 @@ impl Operation {
     fn draw(rng: &mut Rng) -> Self {
         let (owner, dependent) = (rng.usize(..OWNERS), rng.usize(..DEPENDENTS));
         let mortal = rng.usize(..SHAPES.len());
-        match rng.u8(..125) {
+        match rng.u8(..145) {
             0..3 => Self::Owner(0, OnOwner::Prune(rng.u8(..8) > 0)),
             3..42 => Self::Owner(owner, OnOwner::draw(rng)),
             42..89 => Self::Dependent(dependent, OnDependent::draw(rng, place_of(dependent))),
             89..98 => Self::Deployment(OnDeployment::draw(rng)),
             98..100 => Self::OptOut(rng.u8(..4) == 0),
+            100..120 => Self::Use(OnUse::draw(rng)),
             _ => Self::Mortal(mortal, OnMortal::draw(rng, SHAPES[mortal])),
         }
     }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-/// On owners, dependents, expiring objects, Deployments, Anchors and namespaces.
+/// On owners, dependents, expiring objects, workloads and what they use, Anchors and namespaces.
 pub const OPERATIONS: &str = "operations";
 /// Dependents that went, as they might.
 pub const COLLECTED: &str = "collected";
@@ -13,8 +13,12 @@ pub const SURVIVALS: &str = "survivals";
 pub const EXPIRED: &str = "expired";
 /// Objects that were there past a deadline of theirs which had been moved, lifted or held.
 pub const OUTLIVED: &str = "expiry: outlived a deadline, as it had to";
+/// Objects that went because nothing used them any more.
+pub const WENT_UNUSED: &str = "usage: went unused";
+/// Objects in use that were still there after their owner or their deadline.
+pub const GUARDED: &str = "usage: outlived its owner or deadline, since it was in use";
 /// A game without each of these has shown nothing.
-pub const TELLING: [&str; 4] = [COLLECTED, SURVIVALS, EXPIRED, OUTLIVED];
+pub const TELLING: [&str; 6] = [COLLECTED, SURVIVALS, EXPIRED, OUTLIVED, WENT_UNUSED, GUARDED];
 
 #[derive(Default)]
 pub struct Tally(BTreeMap<String, u64>);

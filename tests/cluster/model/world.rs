@@ -12,6 +12,7 @@ use super::expiry::terms::KEEPER;
 use super::expiry::{Circumstance, Mortals};
 use super::operation::{Operation, TASTES, Taste};
 use super::tally::{OPERATIONS, Tally};
+use super::usage::Uses;
 use crate::support::*;
 
 pub const JSON: &str = "application/json";
@@ -35,6 +36,7 @@ pub struct World<'a> {
     pub taste: Taste,
     pub expected: Expected,
     pub mortals: Mortals,
+    pub uses: Uses,
     pub history: Vec<String>,
     pub tally: Tally,
     /// No dependent was written since things settled, so the collector knows every reference.
@@ -79,6 +81,7 @@ impl<'a> World<'a> {
             taste: TASTES[number % TASTES.len()],
             expected: Expected::default(),
             mortals: Mortals::default(),
+            uses: Uses::default(),
             history: Vec::new(),
             tally: Tally::default(),
             is_collector_current: true,
@@ -107,6 +110,7 @@ impl<'a> World<'a> {
             Operation::Dependent(dependent, ref operation) => self.on_dependent(dependent, operation),
             Operation::Deployment(ref operation) => self.on_deployment(operation),
             Operation::Mortal(mortal, ref operation) => self.on_mortal(mortal, operation),
+            Operation::Use(ref operation) => self.on_use(operation),
             Operation::OptOut(out) => require(out != self.expected.opted_out).map(|()| self.opt_out(out)),
         };
         match played {
