@@ -17,7 +17,7 @@ use common::{examples::example, http_get};
 use serde_json::{Value, json};
 
 const BIN: &str = env!("CARGO_BIN_EXE_ownerstamp");
-const COMMANDS: [&str; 7] = ["serve", "explain", "scan", "adopt", "release", "tree", "completions"];
+const COMMANDS: [&str; 8] = ["serve", "explain", "scan", "clean", "adopt", "release", "tree", "completions"];
 const WIDGETS: &str = "/apis/example.com/v1/widgets";
 
 fn command(program: impl AsRef<Path>) -> Command {

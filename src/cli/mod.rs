@@ -2,6 +2,7 @@
 
 mod adopt_release;
 mod check_policy;
+mod clean;
 mod completions;
 mod connection;
 mod deadline;
@@ -40,6 +41,8 @@ enum Command {
     Explain(explain::Explain),
     /// Find a cluster's leftovers and unprotected objects, each with its cure
     Scan(scan::Scan),
+    /// Delete leftovers that scan finds, after saving their manifests
+    Clean(clean::Clean),
     /// Stamp existing objects under today's policy
     Adopt(adopt_release::Adopt),
     /// Take our owner references and labels off objects
@@ -60,6 +63,7 @@ pub fn run() -> ExitCode {
         Command::Serve(command) => command.run(),
         Command::Explain(command) => command.run(),
         Command::Scan(command) => command.run(),
+        Command::Clean(command) => command.run(),
         Command::Adopt(command) => command.run(),
         Command::Release(command) => command.run(),
         Command::Tree(command) => command.run(),

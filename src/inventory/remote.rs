@@ -93,15 +93,22 @@ impl Remote {
         self.call(request.map_err(|error| naming(name, error))?).await
     }
 
-    /// Deletes this very object and keeps its dependents. No command deletes in any other way.
+    /// Deletes this very object and keeps its dependents.
     pub async fn delete_orphaning(
         &self,
-        (kind, namespace, name): (&Kind, Option<&str>, &str),
+        address: (&Kind, Option<&str>, &str),
         uid: &str,
     ) -> Result<Reply, Failure> {
         let only_this = Preconditions { uid: Some(uid.into()), resource_version: None };
-        let request =
-            collection(kind, namespace).delete(name, &DeleteParams::orphan().preconditions(only_this));
+        self.delete(address, &DeleteParams::orphan().preconditions(only_this)).await
+    }
+
+    pub async fn delete(
+        &self,
+        (kind, namespace, name): (&Kind, Option<&str>, &str),
+        params: &DeleteParams,
+    ) -> Result<Reply, Failure> {
+        let request = collection(kind, namespace).delete(name, params);
         self.call(request.map_err(|error| naming(name, error))?).await
     }
 

@@ -78,12 +78,10 @@ fn only_objects_that_adopt_would_stamp_are_unstamped() {
     assert_eq!(report["totals"]["teams"], json!({"red": 1, "blue": 1}));
     assert_eq!(report["totals"]["namespaces"], json!({&ns.namespace: 2}));
     assert_eq!(ns.ownerstamp(&["scan", "-oname"]).success(), "deployment.apps/old\nwidget.example.com/old\n");
-    let table = ns.ownerstamp(&["scan"]).success();
-    assert!(
-        table.contains("cure: ownerstamp adopt --apply deployment.apps/old -n ") && !table.contains('\x1b')
-    );
+    let table = ns.ownerstamp(&["scan", "--only=unstamped"]).success();
+    assert!(table.contains("cure, with --apply: ownerstamp adopt -n ") && !table.contains('\x1b'), "{table}");
     assert_eq!(report["totals"]["optedOut"], 1);
-    assert!(table.ends_with("; 1 passed over as opted out or released\n"), "{table}");
+    assert!(table.contains("Passed over: 1 object, opted out or released\n"), "{table}");
     let codes =
         ["any", "unstamped", "dead-route,denied"].map(|it| ns.ownerstamp(&["scan", "--fail-on", it]).code);
     assert_eq!(codes, [Some(1), Some(1), Some(0)]);

@@ -7,6 +7,7 @@ mod cures;
 mod finding;
 mod labels;
 mod leftovers;
+mod output;
 mod references;
 mod report;
 mod routes;
@@ -18,6 +19,7 @@ mod trial;
 pub(super) use check::Check;
 pub(super) use criteria::{Criteria, Thresholds};
 pub(super) use finding::{Confidence, Finding, Fix, Size, Spared};
+pub(super) use report::{Age, LIKELY};
 pub(super) use scene::{Found, Scene};
 
 use std::{path::PathBuf, process::ExitCode};
@@ -26,9 +28,11 @@ use clap::{
     Args, ValueEnum,
     builder::{PossibleValue, PossibleValuesParser},
 };
+use jiff::Timestamp;
 
 use super::{connection::Connection, naming::not_empty, policy_file, terminal};
 use crate::{inventory::Installation, policy::Mode};
+use output::Output;
 use report::Report;
 
 const ANY: &str = "any";
@@ -63,9 +67,8 @@ pub struct Scan {
     /// Go by this policy as if it were enforced, and show what each of its rules would do
     #[arg(long, value_name = "FILE")]
     policy: Option<PathBuf>,
-    /// Print JSON, or only the objects' names: KIND/NAME with -n, else NAMESPACE/KIND/NAME
-    #[arg(short, long, value_name = "FORMAT", ignore_case = true)]
-    output: Option<Format>,
+    #[command(flatten)]
+    output: Output,
     /// Report only these kinds of finding
     #[arg(long, value_name = "CHECK", value_delimiter = ',')]
     only: Vec<Check>,
@@ -80,12 +83,6 @@ pub struct Scan {
     thresholds: Thresholds,
     #[command(flatten)]
     connection: Connection,
-}
-
-#[derive(Clone, Copy, PartialEq, ValueEnum)]
-enum Format {
-    Json,
-    Name,
 }
 
 fn failures() -> PossibleValuesParser {
@@ -108,8 +105,17 @@ impl Scan {
             let scene =
                 Scene { criteria: self.criteria(), survey, installation: &installation, shell: &shell };
             let Found { graph, findings, effects, opted_out, gaps } = scene.find().await?;
-            let report =
-                Report { options: &self, scene: &scene, graph, findings, effects, opted_out, gaps, advice };
+            let report = Report {
+                output: &self.output,
+                scene: &scene,
+                graph,
+                findings,
+                effects,
+                opted_out,
+                gaps,
+                advice,
+                now: Timestamp::now(),
+            };
             survey.progress.finish_and_clear();
             report.write(&mut terminal::stdout())?;
             Ok(ExitCode::from(u8::from(self.fail_on.iter().any(|what| report.has(what)))))
