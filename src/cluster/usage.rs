@@ -126,3 +126,43 @@ async fn list_all(client: &kube::Client, kinds: &[Arc<Kind>], namespace: Option<
     try_join_all(kinds.iter().map(list).collect::<Vec<_>>()).await?;
     Ok(Arc::new(usage.into_inner().unwrap_or_else(PoisonError::into_inner)))
 }
+
+#[cfg(test)]
+mod tests {
+    use axum::Router;
+    use http::{StatusCode, Uri};
+
+    use super::*;
+    use crate::usage::{Target, UsedKind};
+
+    const FIRST_PAGE: &str = r#"{"metadata":{"continue":"next"},"items":[{"metadata":{"name":"a"}}]}"#;
+    const LAST_PAGE: &str = r#"{"metadata":{},"items":[{"metadata":{"name":"b"},"spec":{"volumes":[{"configMap":{"name":"settings"}}]}}]}"#;
+
+    /// From an API server that answers the first page well, and the second so.
+    async fn read(status: u16, body: &'static str) -> Outcome {
+        let server = Router::new().fallback(move |uri: Uri| async move {
+            match uri.query().is_some_and(|query| query.contains("continue=next")) {
+                true => (StatusCode::from_u16(status).unwrap(), body),
+                false => (StatusCode::OK, FIRST_PAGE),
+            }
+        });
+        let pods = Arc::new(Kind::guess("", "v1", "Pod", true));
+        list_all(&kube::Client::new(server, "default"), &[pods], Some("shop")).await
+    }
+
+    #[tokio::test]
+    async fn a_list_counts_only_if_it_is_read_to_its_end() {
+        let settings = Target { kind: UsedKind::ConfigMap, name: "settings".into(), selector: None };
+        assert_eq!(read(200, LAST_PAGE).await.unwrap().user_of(&settings).unwrap().name, "b");
+        assert_eq!(read(200, r#"{"metadata":{},"items":null}"#).await.unwrap().user_of(&settings), None);
+
+        let cut_short = &LAST_PAGE[..LAST_PAGE.len() - 2];
+        let no_list = r#"{"kind":"Status","metadata":{}}"#;
+        for (status, body) in
+            [(200, cut_short), (200, ""), (200, no_list), (403, ""), (404, ""), (410, ""), (500, "")]
+        {
+            let cause = read(status, body).await.unwrap_err();
+            assert!(cause.starts_with("pods cannot be listed"), "{status} {body}: {cause}");
+        }
+    }
+}

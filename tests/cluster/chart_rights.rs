@@ -40,7 +40,12 @@ fn the_server_can_write_only_its_own_objects_and_read_only_its_own_secret() {
              deployments.apps statefulsets.apps cronjobs.batch jobs.batch ingresses.networking.k8s.io \
              widgets.example.com",
         ),
-        ("list watch", "customresourcedefinitions.apiextensions.k8s.io"),
+        (
+            "list watch",
+            "customresourcedefinitions.apiextensions.k8s.io replicationcontrollers replicasets.apps \
+             controllerrevisions.apps",
+        ),
+        ("list", "persistentvolumes storageclasses.storage.k8s.io"),
         ("patch", "services/ownerstamp"),
         ("create", "subjectaccessreviews.authorization.k8s.io events.events.k8s.io"),
         (

@@ -49,6 +49,7 @@ fn metadata(rng: &mut Rng) -> Value {
     ];
     let annotations: [(_, &[_]); 7] = [
         (DELETE_AFTER, &["1h", "never"]),
+        (DELETE_WHEN, &["unused"]),
         (DELETE_WITH, &["svc/a", "svc/b"]),
         (STAMPED, &records),
         (CREATOR, &["admin", "other"]),

@@ -29,6 +29,7 @@ mod explain;
 mod faults;
 mod harness;
 mod history;
+mod in_use;
 mod inherited;
 mod jobs;
 mod juju;

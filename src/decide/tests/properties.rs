@@ -48,6 +48,7 @@ pub fn objects() -> impl Strategy<Value = Value> {
             (names::DELETE_WITH, &["svc/a", "svc/a, other/deploy/b", "none", "gadget/g", "clusterrole/a:b"]),
             (names::DELETE_AFTER, &["1h", "2h", "never"]),
             (names::DELETE_AT, &["2099-01-01", "2001-01-01", "never"]),
+            (names::DELETE_WHEN, &["unused"]),
             (names::DELETE_DELAY, &["0s", "5m"]),
             (names::HISTORY_LIMIT, &["0", "10"]),
             (names::APPLY_NUMBER, &["1", "2"]),
