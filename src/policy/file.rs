@@ -127,6 +127,20 @@ mod tests {
     }
 
     #[test]
+    fn delete_when_needs_a_name_its_one_value_and_kinds_that_can_be_unused() {
+        let rule = |keys: &str| parse(&format!("rules: [{{{keys}}}]"));
+        assert!(rule("name: a, match: {kinds: [cm, pdb]}, deleteWhen: Unused").is_ok());
+        for (keys, cause) in [
+            ("match: {kinds: [cm]}, deleteWhen: unused", "needs a name"),
+            ("name: a, match: {kinds: [cm]}, deleteWhen: idle", "write unused"),
+            ("name: a, deleteWhen: unused", "only ConfigMaps"),
+            ("name: a, match: {kinds: [cm, deploy]}, deleteWhen: unused", "only ConfigMaps"),
+        ] {
+            assert!(rule(keys).unwrap_err().contains(cause), "{keys}");
+        }
+    }
+
+    #[test]
     fn a_file_reads_the_same_however_it_was_saved() {
         let policy = parse("\u{feff}---\r\nmode: Audit \r\nhistoryLimit: \"3\"\r\n---\r\n").unwrap();
         assert_eq!((policy.mode, policy.history_limit), (Mode::Audit, Limit(3)));

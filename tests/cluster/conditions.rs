@@ -47,7 +47,7 @@ fn metadata(rng: &mut Rng) -> Value {
         ("team", &["a", "b"]),
         ("tier", &["db", "web"]),
     ];
-    let annotations: [(_, &[_]); 7] = [
+    let annotations: [(_, &[_]); 8] = [
         (DELETE_AFTER, &["1h", "never"]),
         (DELETE_WHEN, &["unused"]),
         (DELETE_WITH, &["svc/a", "svc/b"]),

@@ -61,7 +61,7 @@ fn the_presets_reach_generated_config_and_stateful_sets_claims_alone_with_their_
     let older = claim_of(&ns, "older", 0);
     let delay_of = |stored: &Value| ns.anchor_of(stored)["spec"]["expiry"]["unused"]["delaySeconds"].clone();
 
-    sandbox.set_policy(&example("docs/in-use.md", "presets:"));
+    sandbox.set_policy(&example("docs/in-use.md", "generated-config"));
     assert_eq!(delay_of(&ns.create(&secret("login-5g7m6hd98k"))), 3600);
     ns.create(&with_claims(stateful_set("db"), claim("")));
     assert_eq!(delay_of(&claim_of(&ns, "db", 0)), 7 * 24 * 3600);

@@ -163,7 +163,11 @@ fn owners_that_go_with_their_crd_count_as_gone_once_it_is_back_unless_they_orpha
 fn an_owner_that_the_server_may_no_longer_read_is_not_gone() {
     let sandbox = Sandbox::exclusive("{}");
     let ns = sandbox.namespace("forbidden");
-    let [living, twin] = ["living", "twin"].map(|name| pair(&ns, widget(name)));
+    // A Secret would stay anyway, since a Widget could use it.
+    let [living, twin] = ["living", "twin"].map(|name| Pair {
+        owner: ns.create(&widget(name)),
+        dependent: bound(&ns, service(name).delete_with(&format!("widget/{name}")).delay("1s")),
+    });
 
     let restore = sandbox.revoke("get", "widgets");
     let _restored_with_get = sandbox.revoke("list", "widgets");
@@ -171,7 +175,8 @@ fn an_owner_that_the_server_may_no_longer_read_is_not_gone() {
     sandbox.stop_server();
     ns.delete(&twin.owner);
     sandbox.start_server();
-    ns.assert_stay(&[&living.dependent, &twin.dependent]);
+    sandbox.await_sweep_of(service(""));
+    ns.assert_alive(&[&living.dependent, &twin.dependent]);
 
     restore();
     ns.assert_goes(&twin.dependent);

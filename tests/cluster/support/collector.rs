@@ -48,10 +48,15 @@ impl Sandbox {
     /// with a shorter delay, has then had its turn with the controller and the collector.
     #[track_caller]
     pub fn await_sweep(&self) {
+        self.await_sweep_of(config_map(""));
+    }
+
+    #[track_caller]
+    pub fn await_sweep_of(&self, sentinel: Value) {
         let admin = self.admin();
         let owner = admin.create(&config_map("").generate_name("sentinel-"));
         let sentinel =
-            config_map("").generate_name("sentinel-").delete_with(&format!("configmap/{}", owner.name()));
+            sentinel.generate_name("sentinel-").delete_with(&format!("configmap/{}", owner.name()));
         let sentinel = admin.create(&sentinel.delay("2s"));
         admin.await_anchor(&sentinel, "Bound");
         admin.delete(&owner);
