@@ -19,6 +19,9 @@ pub fn cause(error: &kube::Error) -> String {
             refusal(status).map_or_else(|| format!("the API server answered {}", status.code), Into::into)
         }
         kube::Error::SerdeError(_) => "the API server's answer could not be read".into(),
+        kube::Error::ReadEvents(error) if error.kind() == io::ErrorKind::FileTooLarge => {
+            "an object is too large".into()
+        }
         _ => match tls_failure(error) {
             Some(failure) => format!("TLS with the API server failed: {failure}"),
             None => "the API server cannot be reached".into(),

@@ -1,10 +1,14 @@
 //! A live list, read a page at a time. It is whole, or an error.
 
+use std::io;
+
+use futures::AsyncReadExt;
 use kube::{
     api::ListParams,
     core::{Request, Resource},
 };
 use serde::Deserialize;
+use tokio::sync::Semaphore;
 
 use super::Metadata;
 use crate::{kinds::Kind, object::Object};
@@ -13,6 +17,11 @@ use crate::{kinds::Kind, object::Object};
 const PAGE_BYTES: usize = 1 << 20;
 const FIRST_PAGE: u32 = 100;
 const LARGEST_PAGE: usize = 500;
+/// A larger page is asked for again with fewer objects. The API server takes no object above 3 MiB.
+const MOST_PAGE_BYTES: usize = 4 << 20;
+
+/// Bounds the memory of all lists together, whatever tenants store.
+static PAGES_IN_MEMORY: Semaphore = Semaphore::const_new(4);
 
 #[derive(Clone, Copy)]
 pub(super) enum Detail {
@@ -48,14 +57,22 @@ pub(super) async fn list(
             Detail::Metadata => collection.list_metadata(&params),
             Detail::Whole => collection.list(&params),
         };
-        let json = client.request_text(request.map_err(kube::Error::BuildRequest)?).await?;
-        let page: Page = serde_json::from_str(&json).map_err(kube::Error::SerdeError)?;
+        let body = client.request_stream(request.map_err(kube::Error::BuildRequest)?).await?;
+        let _turn = PAGES_IN_MEMORY.acquire().await;
+        let mut json = Vec::new();
+        let mut body = std::pin::pin!(body.take(MOST_PAGE_BYTES as u64 + 1));
+        if body.read_to_end(&mut json).await.map_err(kube::Error::ReadEvents)? > MOST_PAGE_BYTES {
+            let too_large = || kube::Error::ReadEvents(io::ErrorKind::FileTooLarge.into());
+            params.limit = Some(params.limit.filter(|limit| *limit > 1).ok_or_else(too_large)?.div_ceil(10));
+            continue;
+        }
+        let page: Page = serde_json::from_slice(&json).map_err(kube::Error::SerdeError)?;
         let items = page.items.unwrap_or_default();
         items.iter().try_for_each(&mut each).map_err(kube::Error::SerdeError)?;
         params.continue_token = page.metadata.token.filter(|token| !token.is_empty());
         if params.continue_token.is_none() {
             return Ok(());
         }
-        params.limit = Some((PAGE_BYTES * items.len() / json.len()).clamp(10, LARGEST_PAGE) as u32);
+        params.limit = Some((PAGE_BYTES * items.len() / json.len()).clamp(1, LARGEST_PAGE) as u32);
     }
 }

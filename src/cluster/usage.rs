@@ -25,7 +25,6 @@ use crate::{
 /// No deletion rests on a read that began longer ago than this before it was asked for.
 const OLDEST_PROOF: Duration = Duration::from_secs(2);
 const DEADLINE: Duration = Duration::from_secs(20);
-/// Each holds a page of every kind in memory.
 const PARALLEL_READS: usize = 4;
 
 type Outcome = Result<Arc<Usage>, String>;
@@ -148,6 +147,18 @@ mod tests {
         });
         let pods = Arc::new(Kind::guess("", "v1", "Pod", true));
         list_all(&kube::Client::new(server, "default"), &[pods], Some("shop")).await
+    }
+
+    #[tokio::test]
+    async fn a_page_that_is_too_large_is_read_in_smaller_ones_down_to_one_object() {
+        for (fits_at, is_read) in [("limit=1&", true), ("never", false)] {
+            let server = Router::new().fallback(move |uri: Uri| async move {
+                let fits = format!("{uri}&").contains(fits_at);
+                format!("{LAST_PAGE}{}", " ".repeat(if fits { 0 } else { 5 << 20 }))
+            });
+            let pods = Arc::new(Kind::guess("", "v1", "Pod", true));
+            assert_eq!(list_all(&kube::Client::new(server, "default"), &[pods], None).await.is_ok(), is_read);
+        }
     }
 
     #[tokio::test]

@@ -21,6 +21,9 @@ use references::Reference;
 
 type Labels = BTreeMap<String, String>;
 
+/// Far above what Kubernetes' own limit of 3,000 pods in a namespace comes to.
+const MOST_BYTES: usize = 16 << 20;
+const BYTES_PER_KEY: usize = 128;
 const POD_NAME: &str = "statefulset.kubernetes.io/pod-name";
 const POD_INDEX: &str = "apps.kubernetes.io/pod-index";
 
@@ -35,6 +38,8 @@ pub struct Usage {
     /// By a claim's name up to its ordinal.
     claim_templates: HashMap<String, Vec<usize>>,
     pod_labels: HashMap<Labels, Vec<usize>>,
+    /// About how much memory all that takes.
+    bytes: usize,
 }
 
 impl Usage {
@@ -46,7 +51,18 @@ impl Usage {
         }
         let place = self.users.len();
         self.users.push(User::new(kind, object.name()));
+        self.bytes += BYTES_PER_KEY + object.name().len();
         references::each(kind, object, &mut |reference| {
+            if self.bytes > MOST_BYTES {
+                return;
+            }
+            let key_bytes = match &reference {
+                Reference::Name(_, text) | Reference::Mention { word: text, .. } => text.len(),
+                Reference::ClaimTemplate(name) => name.len() + object.name().len(),
+                Reference::PodLabels(labels) => {
+                    labels.iter().map(|(key, value)| BYTES_PER_KEY + key.len() + value.len()).sum()
+                }
+            };
             let users = match reference {
                 Reference::Name(kind, name) => self.named.entry((kind, name.into())).or_default(),
                 Reference::Mention { word, hash } => {
@@ -58,9 +74,14 @@ impl Usage {
                 Reference::PodLabels(labels) => self.pod_labels.entry(labels).or_default(),
             };
             if users.last() != Some(&place) {
+                self.bytes += if users.is_empty() { BYTES_PER_KEY + key_bytes } else { size_of::<usize>() };
                 users.push(place);
             }
-        })
+        })?;
+        if self.bytes > MOST_BYTES {
+            return Err(serde::de::Error::custom("the namespace's workloads name too many objects"));
+        }
+        Ok(())
     }
 
     /// Who uses the target. Workloads come before their revisions, and those before Jobs and Pods.

@@ -159,3 +159,16 @@ fn an_object_that_is_nested_too_deep_to_read_is_an_error() {
     let json = format!(r#"{{"spec":{}1{}}}"#, "[".repeat(500), "]".repeat(500));
     assert!(Usage::default().add(&kind("Widget"), &Object::parse(&json).unwrap()).is_err());
 }
+
+#[test]
+fn thousands_of_pods_fit_and_endless_names_are_an_error() {
+    let mut usage = Usage::default();
+    let mut add = |object: Value| usage.add(&kind("Pod"), &Object::parse(&object.to_string()).unwrap());
+    let labels = |pod: u32| {
+        Value::from_iter((0..12).map(|key| (format!("example.com/label-{key}"), format!("pod-{pod}"))))
+    };
+    let pods = (0..3000)
+        .map(|pod| json!({"metadata": {"labels": labels(pod)}, "spec": mounting(&format!("of-{pod}"))}));
+    assert!(pods.map(&mut add).all(|added| added.is_ok()));
+    assert!(add(json!({"secrets": Vec::from_iter((0..100_000).map(|name| name.to_string()))})).is_err());
+}
