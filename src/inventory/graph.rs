@@ -69,7 +69,12 @@ impl Graph {
 
     /// Adds a stand-in for an object that does not exist.
     pub fn add_absent(&mut self, kind: &Arc<Kind>, id: &OwnerId) -> Index {
-        let (index, node) = (self.nodes.len(), Node::absent(kind, id));
+        self.add(Node::absent(kind, id))
+    }
+
+    /// Adds an object that was in no list. It can be found by its name, and has no dependents.
+    pub fn add(&mut self, node: Node) -> Index {
+        let index = self.nodes.len();
         let place = self.by_name.partition_point(|other| name_key(&self[*other]) < name_key(&node));
         self.by_name.insert(place, index);
         self.nodes.push(node);
@@ -97,9 +102,14 @@ impl Graph {
 
     /// What is left of the Anchor that this reference names, if we deleted it.
     pub fn tombstone(&self, dependent: &Node, reference: &OwnerReference) -> Option<&Tombstone> {
+        self.tombstone_of(dependent, &reference.uid)
+    }
+
+    /// The tombstone beside this object that is named after this UID.
+    pub fn tombstone_of(&self, dependent: &Node, uid: &str) -> Option<&Tombstone> {
         let resource = Role::Tombstone.api_resource(dependent.namespace.is_some());
         let kind = self.catalog.get(&resource.group, &resource.kind)?;
-        match &self[self.named(&OwnerId::new(kind, dependent.namespace.as_deref(), &reference.uid))?].detail {
+        match &self[self.named(&OwnerId::new(kind, dependent.namespace.as_deref(), uid))?].detail {
             Detail::Tombstone(tombstone) => Some(tombstone),
             _ => None,
         }

@@ -40,6 +40,23 @@ impl Graph {
         kind.is_workload() || is_revision(kind) || kind.is("", "Pod")
     }
 
+    /// The revisions of a workload, oldest first.
+    pub fn revisions(&self, workload: Index) -> Vec<Index> {
+        let revision = |index: &Index| match self[*index].detail {
+            Detail::Revision { number, .. } if !self[*index].is_terminating => Some((number, *index)),
+            _ => None,
+        };
+        let mut revisions = Vec::from_iter(self.controlled_by(workload).filter_map(|index| revision(&index)));
+        revisions.sort();
+        revisions.into_iter().map(|(_, index)| index).collect()
+    }
+
+    fn controlled_by(&self, owner: Index) -> impl Iterator<Item = Index> {
+        let is_its =
+            move |index: &Index| self[*index].controller().is_some_and(|it| *it.uid == *self[owner].uid);
+        self.dependents(owner).iter().copied().filter(is_its)
+    }
+
     /// The revisions of a workload that a limit of `keep` deletes, oldest first.
     pub fn surplus(&self, index: Index, keep: i64) -> Vec<Index> {
         let workload = &self[index];
@@ -49,10 +66,9 @@ impl Graph {
         }
         let mut running: HashSet<&str> = status.running.iter().map(String::as_str).collect();
         let mut revisions = Vec::new();
-        for &index in self.dependents(index) {
+        for index in self.controlled_by(index) {
             let node = &self[index];
             match &node.detail {
-                _ if node.controller().is_none_or(|controller| *controller.uid != *workload.uid) => {}
                 Detail::Pod { revision } => _ = running.insert(revision),
                 Detail::Revision { number, pods } if !node.is_terminating => {
                     revisions.push((*number, *pods, index))

@@ -31,9 +31,15 @@ pub struct Gap {
     pub cause: String,
 }
 
+const FORBIDDEN: &str = "forbidden";
+
 impl Gap {
+    pub fn is_forbidden(&self) -> bool {
+        self.cause == FORBIDDEN
+    }
+
     pub fn new(what: impl Into<String>, failure: &Failure) -> Self {
-        let cause = if failure.code() == Some(403) { "forbidden".into() } else { failure.to_string() };
+        let cause = if failure.code() == Some(403) { FORBIDDEN.into() } else { failure.to_string() };
         Self { what: what.into(), cause }
     }
 }

@@ -36,6 +36,7 @@ mod juju;
 mod kubeconfig;
 mod labels;
 mod last_check;
+mod leftovers;
 mod made_up_reviews;
 mod manual;
 mod model;

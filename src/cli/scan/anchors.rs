@@ -11,6 +11,7 @@ use crate::{
     inventory::{Failure, Graph, Index, Node, Query},
     names,
     object::Object,
+    policy::is_route,
     values::OwnerId,
 };
 
@@ -50,17 +51,33 @@ pub(super) async fn find(scene: &Scene<'_>, graph: &Graph, notes: Notes) -> Resu
                 .expiry
                 .as_deref()
                 .map(|expiry| format!(", which otherwise expires {}", deadline::of_anchor(expiry)));
+            // Releasing a dead route or autoscaler would opt it out, and hide it for good.
+            let serve_the_owner =
+                spec.rule.is_some() || dependents.iter().all(|it| is_route(&graph[*it].kind));
+            let namespace = node.namespace.as_deref();
+            let (advice, cure) = if serve_the_owner {
+                let words = with_dependents(&["delete", "--interactive"], graph, index);
+                (
+                    "if that is gone for good, what depends on it is left over",
+                    scene.shell.kubectl(&words, namespace),
+                )
+            } else {
+                let words = with_dependents(&["release", "--apply"], graph, index);
+                (
+                    "create that, correct the owner's name, or release what depends on it",
+                    scene.shell.ownerstamp(&words, namespace),
+                )
+            };
+            let owners = OwnerId::list(&spec.owners);
             let reason = format!(
-                "it has waited for {} since {since:.0}; create that, correct the owner's name, or release what depends on it{}",
-                OwnerId::list(&spec.owners),
+                "it has waited for {owners} since {since:.0}; {advice}{}",
                 expires.unwrap_or_default()
             );
-            let words = with_dependents(&["release", "--apply"], graph, index);
-            let cure = scene.shell.ownerstamp(&words, node.namespace.as_deref());
             findings.push(Check::WaitingAnchor.finds(index, reason, cure));
         }
     }
     if !unused.is_empty()
+        && scene.criteria.wants(Check::UnusedAnchor)
         && graph.gaps.is_empty()
         && scene.survey.hidden_group().is_none()
         && let Some(used) = used_now(scene).await?

@@ -56,6 +56,7 @@ impl Check {
             self,
             Self::OldHistory
                 | Self::HistoryAbove
+                | Self::IdleNamespace
                 | Self::BrokenReference
                 | Self::UnwantedReference
                 | Self::Held

@@ -37,6 +37,10 @@ impl Criteria<'_> {
     pub fn wants(&self, check: Check) -> bool {
         self.only.is_empty() || self.only.contains(&check)
     }
+
+    pub(super) fn wants_any(&self, checks: &[Check]) -> bool {
+        checks.iter().any(|check| self.wants(*check))
+    }
 }
 
 impl Thresholds {

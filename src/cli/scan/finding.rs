@@ -62,8 +62,6 @@ pub enum Spared {
     Tracked(&'static str),
     AppliedJob,
     OwnsOthers,
-    /// What it owns is not known, because a kind could not be listed.
-    MayOwnOthers,
 }
 
 impl Check {
@@ -127,7 +125,6 @@ impl fmt::Display for Spared {
             Self::Tracked(sign) => write!(f, "a deployment tool tracks it ({sign})"),
             Self::AppliedJob => f.write_str("it was applied, and the next apply would run it again"),
             Self::OwnsOthers => f.write_str("other objects would go with it"),
-            Self::MayOwnOthers => f.write_str("objects of a kind that was not scanned could go with it"),
         }
     }
 }

@@ -5,6 +5,7 @@ mod check;
 mod criteria;
 mod cures;
 mod finding;
+mod history;
 mod labels;
 mod leftovers;
 mod output;

@@ -5,7 +5,7 @@ use std::time::Duration;
 use jiff::{SignedDuration, Timestamp};
 use serde_json::json;
 
-use super::{Check, Finding, Scene};
+use super::{Check, Finding, Scene, leftovers};
 use crate::{
     anchor::State,
     inventory::{Failure, Graph, Index, Node, Observation, Tombstone},
@@ -50,6 +50,7 @@ pub(super) async fn find(
     scene: &Scene<'_>,
     graph: &Graph,
     in_scope: &[bool],
+    leftovers: &leftovers::Notes,
 ) -> Result<Vec<Finding>, Failure> {
     let doubts = |index: Index| graph[index].references.iter().map(move |it| doubt(graph, &graph[index], it));
     let missing = |index| {
@@ -99,10 +100,19 @@ pub(super) async fn find(
             && removals.len() == node.references.len()
             && missing(index).count() == removals.len();
         if is_refused {
-            let reason = format!(
-                "{} is gone, and its delete is refused; a Kept Event says why, or else the last check is down, fails open, or leaves its kind or namespace out",
-                OwnerId::list(&Vec::from_iter(missing(index)))
-            );
+            // The last check leaves a tombstone of the object's own while it is, or lately was, in use.
+            let spared = graph.tombstone_of(node, &node.uid).and_then(|it| it.anchor.1.expiry.as_deref());
+            let user = leftovers.user_of(node).map(ToString::to_string).or_else(|| spared?.used_by.clone());
+            let reason = match (user, spared) {
+                (Some(user), _) => {
+                    format!("it is due, but {user} uses it; it goes once nothing has used it for its delay")
+                }
+                (None, Some(_)) => "it is due, and goes once nothing has used it for its delay".into(),
+                (None, None) => format!(
+                    "{} is gone, and its delete is refused; a Kept Event says why, or else the last check is down, fails open, or leaves its kind or namespace out",
+                    OwnerId::list(&Vec::from_iter(missing(index)))
+                ),
+            };
             return Some(Check::Held.finds(index, reason, release()));
         }
         let patch = json!(removals.into_iter().rev().flatten().collect::<Vec<_>>()).to_string();

@@ -70,8 +70,7 @@ pub(super) async fn find(
     let finding = |route: Route| {
         let node = &graph[route.index];
         let verb = if route.services.len() == 1 { "does" } else { "do" };
-        let tracked = if route.is_tracked { "; remove it from the deployment tool's source too" } else { "" };
-        let reason = format!("{} {verb} not exist{tracked}", OwnerId::list(&route.services));
+        let reason = format!("{} {verb} not exist", OwnerId::list(&route.services));
         let cure = scene.shell.kubectl(&["delete", &node.short()], node.namespace.as_deref());
         let preset = (!route.is_tracked).then_some("routes");
         Finding { preset, ..Check::DeadRoute.finds(route.index, reason, cure).fixed_by(Fix::Delete) }

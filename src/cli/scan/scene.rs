@@ -1,9 +1,15 @@
 //! Reads a cluster once, and runs the checks on it.
 
-use std::{collections::HashMap, rc::Rc, sync::Arc};
+use std::{
+    collections::{HashMap, HashSet},
+    rc::Rc,
+    sync::Arc,
+};
 
 use super::{
-    Check, Criteria, Finding, Fix, Spared, anchors, leftovers, references, routes,
+    Check, Criteria, Finding, Fix, Spared, anchors, history,
+    leftovers::{self, Seen},
+    references, routes,
     spared::{self, Ownership},
     stamps, trial,
 };
@@ -14,6 +20,7 @@ use crate::{
     kinds::Kind,
     object::{Map, Object, opts_out},
     policy::{Policy, RuleOwner, is_route},
+    usage::UsedKind,
 };
 
 /// What every check reads.
@@ -39,7 +46,7 @@ pub struct Found {
 struct Notes {
     stamps: stamps::Notes,
     routes: Vec<routes::Route>,
-    leftovers: leftovers::Notes,
+    history: history::Notes,
     anchors: anchors::Notes,
     effects: trial::Effects,
     /// How many objects have opted out, or are in a namespace that has.
@@ -55,31 +62,46 @@ impl Scene<'_> {
     /// Reads the cluster anew, and runs the chosen checks.
     pub async fn find(&self) -> Result<Found, Failure> {
         let (survey, namespace) = (self.survey, self.criteria.namespace);
-        let query = |kind: &Kind| Query { namespace, whole: self.needs_whole(kind), ..Query::default() };
-        let mut notes = Notes::default();
-        let lists = survey.kinds(namespace).map(|kind| (kind, query(kind)));
-        let graph = Graph::read(survey, lists, |index, node, object, json| {
-            self.note(&mut notes, index, node, object, json)
+        let (mut notes, mut leftovers) = (Notes::default(), leftovers::Notes::start(self).await?);
+        let query = |kind: &Kind| {
+            // Whatever a rule reads, a Secret's values stay in the cluster.
+            let whole =
+                !kind.is("", "Secret") && (self.needs_whole(kind) || leftovers.needs_whole(self, kind));
+            Query { namespace, whole, ..Query::default() }
+        };
+        let lists = Vec::from_iter(survey.kinds(namespace).map(|kind| (kind, query(kind))));
+        let mut graph = Graph::read(survey, lists, |index, node, object, json| {
+            self.note(&mut notes, index, node, object, json);
+            leftovers.note(self, &Seen { index, node, object, json, is_in_scope: notes.in_scope[index] });
         })
         .await?;
 
         let mut gaps = graph.gaps.clone();
         gaps.extend(survey.stale_gaps().chain(self.installation.namespace_gap()));
+        // Whoever may not read the policy gets what the default one says, and is told so.
+        let policy_gap = self.installation.policy_gap.iter().filter(|gap| !gap.is_forbidden());
         gaps.extend(
-            self.installation
-                .policy_gap
-                .clone()
+            policy_gap
                 .map(|gap| Gap { what: "old history".into(), cause: format!("{}: {}", gap.what, gap.cause) }),
         );
 
-        let mut suspects = references::find(self, &graph, &notes.in_scope).await?;
+        let mut suspects = Vec::new();
+        if self.criteria.wants_any(&[Check::BrokenReference, Check::Held]) {
+            suspects.extend(references::find(self, &graph, &notes.in_scope, &leftovers).await?);
+        }
         suspects.extend(routes::find(self, &graph, notes.routes).await?);
         suspects.extend(anchors::find(self, &graph, notes.anchors).await?);
-        suspects.extend(leftovers::find(self, &graph, notes.leftovers, &mut gaps).await?);
         // What an opt-out holds back goes when that ends, so it is shown all the same.
         suspects.retain(|it| notes.in_scope[it.object] || it.check == Check::Held);
+        suspects.extend(leftovers.find(self, &mut graph, &mut gaps).await?);
+        // No limit is applied to the ReplicaSets of a stuck rollout, so a lower one would not help.
+        let stuck: HashSet<_> =
+            suspects.iter().filter(|it| it.check == Check::StuckRollout).map(|it| it.object).collect();
+        suspects.retain(|it| self.criteria.wants(it.check));
         let mut findings = self.unchanged(&graph, suspects).await?;
-        findings.extend(stamps::find(self, &graph, notes.stamps));
+        let of_history = notes.history.find(self, &graph);
+        findings.extend(of_history.into_iter().filter(|it| !stuck.contains(&it.object)));
+        findings.append(&mut notes.stamps.findings);
 
         findings.retain(|it| self.criteria.wants(it.check));
         findings.sort_by(|a, b| (a.check, graph[a.object].order()).cmp(&(b.check, graph[b.object].order())));
@@ -92,6 +114,9 @@ impl Scene<'_> {
             if finding.fix == Fix::Delete {
                 let owns = || ownership.owns_others(finding.object).then_some(Spared::OwnsOthers);
                 finding.spared = notes.spared.get(&finding.object).copied().or_else(owns);
+                if matches!(finding.spared, Some(Spared::Tracked(_))) {
+                    finding.reason += "; remove it from the deployment tool's source too";
+                }
             }
         }
         Ok(Found { graph, findings, effects, opted_out: notes.opted_out, gaps })
@@ -115,7 +140,23 @@ impl Scene<'_> {
                 Some(RuleOwner::Named { .. } | RuleOwner::RefFrom(_) | RuleOwner::ScaleTarget)
             ) && (rule.matcher.names(kind) || (rule.matcher.kinds.is_empty() && policy.covers(kind)))
         });
-        Node::needs_whole(kind) || is_route(kind) || policy.history_field(kind).is_some() || reads_a_name
+        let has_a_selector = UsedKind::of(kind).is_some_and(|kind| !kind.is_needed_by_pods());
+        Node::needs_whole(kind)
+            || is_route(kind)
+            || (self.rehearses() && (policy.history_field(kind).is_some() || reads_a_name || has_a_selector))
+    }
+
+    /// Whether a chosen check asks what `adopt` would do.
+    fn rehearses(&self) -> bool {
+        let checks = [
+            Check::OldHistory,
+            Check::HistoryAbove,
+            Check::UnwantedReference,
+            Check::UnresolvedDeclaration,
+            Check::Unstamped,
+            Check::StaleLabel,
+        ];
+        self.criteria.is_trial || self.criteria.wants_any(&checks)
     }
 
     fn note(&self, notes: &mut Notes, index: Index, node: &Node, object: &Object, json: &str) {
@@ -127,15 +168,17 @@ impl Scene<'_> {
         let Some(labels) = labels else { return };
         notes.opted_out += usize::from(!is_in_scope);
         let creator = decide::creator(object, &node.kind, &self.installation.policy);
-        if let Some(adoption) = trial::Adoption::of(self, node, object, creator.as_deref(), json, labels) {
+        if self.rehearses()
+            && let Some(adoption) = trial::Adoption::of(self, node, object, creator.as_deref(), json, labels)
+        {
             if self.criteria.is_trial {
                 adoption.note_effects(&mut notes.effects, index, object, json);
             }
             notes.stamps.note(self, index, node, object, &adoption);
+            notes.history.note(self, index, node, object, &adoption);
         }
         notes.anchors.note(index, node, object);
-        if is_in_scope {
-            notes.leftovers.note(index, node, object);
+        if is_in_scope && self.criteria.wants(Check::DeadRoute) {
             notes.routes.extend(routes::Route::of(index, node, object));
         }
     }

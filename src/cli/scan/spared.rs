@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::Spared;
+use super::{Spared, leftovers::runs_again};
 use crate::{
     inventory::{Graph, Index, Node},
     object::Object,
@@ -11,7 +11,7 @@ use crate::{
 
 /// By what the object says of itself.
 pub(super) fn by_its_markers(node: &Node, object: &Object) -> Option<Spared> {
-    let is_applied_job = || node.kind.is("batch", "Job") && object.is_applied() && !object.is_a_helm_hook();
+    let is_applied_job = || node.kind.is("batch", "Job") && runs_again(object);
     (object.keep_marker().map(Spared::KeepMarker))
         .or_else(|| object.tracker().map(Spared::Tracked))
         .or_else(|| is_applied_job().then_some(Spared::AppliedJob))

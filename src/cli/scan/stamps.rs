@@ -1,12 +1,10 @@
-//! What adopting would change: missing stamps, references that are missing or unwanted, and old history.
-
-use serde_json::json;
+//! What adopting would change: missing stamps, and references that are missing or unwanted.
 
 use super::{Check, Finding, Fix, Scene, labels, trial::Adoption};
 use crate::{
     cli::deadline,
     decide::{Decision, KeyEdit, Level, Note, Reason, Record, Tie},
-    inventory::{Graph, Index, Node},
+    inventory::{Index, Node},
     names,
     object::Object,
     values::{DeleteWith, OwnerId, is_never},
@@ -14,26 +12,12 @@ use crate::{
 
 #[derive(Default)]
 pub(super) struct Notes {
-    findings: Vec<Finding>,
-    lowered: Vec<Lowered>,
-}
-
-/// A workload whose history limit the policy would lower.
-struct Lowered {
-    workload: Index,
-    from: i64,
-    to: i64,
+    pub findings: Vec<Finding>,
 }
 
 impl Notes {
     pub fn note(&mut self, scene: &Scene, index: Index, node: &Node, object: &Object, adoption: &Adoption) {
         let decision = &adoption.decision;
-        if let Some((path, to)) = &decision.edits.history_limit
-            && let Some(from) = object.get::<i64, _>(path).filter(|from| from > to)
-        {
-            self.lowered.push(Lowered { workload: index, from, to: *to });
-        }
-
         self.findings.extend(labels::stale(scene, index, node, object, adoption));
 
         let would_stamp = |(key, value): &KeyEdit| key == names::MANAGED && value.is_some();
@@ -112,9 +96,10 @@ fn unwanted(scene: &Scene, node: &Node, object: &Object, adoption: &Adoption) ->
 /// Why a declared owner or deadline has no reference, and whether `adopt` is the cure.
 fn unresolved(scene: &Scene, node: &Node, object: &Object, decision: &Decision) -> Option<(String, bool)> {
     let owners = object.annotation(names::DELETE_WITH).filter(|it| it.parse() != Ok(DeleteWith::Nothing));
-    let deadlines = [names::DELETE_AFTER, names::DELETE_AT].into_iter().filter_map(|key| {
-        object.annotation(key).filter(|it| !is_never(it)).map(|it| format!("{key}: {}", it.trim()))
-    });
+    let deadlines =
+        [names::DELETE_AFTER, names::DELETE_AT, names::DELETE_WHEN].into_iter().filter_map(|key| {
+            object.annotation(key).filter(|it| !is_never(it)).map(|it| format!("{key}: {}", it.trim()))
+        });
     let deadlines = Vec::from_iter(deadlines);
     // Beside an owner that has its reference, a deadline may have been written unseen.
     let has_a_deadline = || node.is_tied && Record::of(object).and_then(|it| it.basis?.expiry).is_some();
@@ -150,6 +135,7 @@ fn unresolved(scene: &Scene, node: &Node, object: &Object, decision: &Decision) 
         Reason::TrackedByArgoCd,
         Reason::OtherOwner,
         Reason::DeadlinePassed,
+        Reason::AlwaysInUse,
     ])?;
     let names_no_kind = matches!(declared.parse(), Ok(DeleteWith::Owners(owners))
         if owners.iter().any(|owner| scene.survey.catalog.find(&owner.kind).is_err()));
@@ -160,28 +146,6 @@ fn edit(scene: &Scene, node: &Node) -> String {
     scene.shell.kubectl(&["edit", &node.short()], node.namespace.as_deref())
 }
 
-fn adopt(scene: &Scene, node: &Node) -> String {
+pub(super) fn adopt(scene: &Scene, node: &Node) -> String {
     scene.shell.ownerstamp(&["adopt", "--apply", &node.short()], node.namespace.as_deref())
-}
-
-pub(super) fn find(scene: &Scene, graph: &Graph, notes: Notes) -> Vec<Finding> {
-    let Notes { mut findings, lowered } = notes;
-    let installation = scene.installation;
-    for Lowered { workload, from, to } in lowered.into_iter().filter(|_| installation.policy_gap.is_none()) {
-        let node = &graph[workload];
-        let reason = format!("{} keeps {from} old revisions, where the policy would keep {to}", node.short());
-        // Either way it is Kubernetes that picks what to delete, when the command is run.
-        let cure = if installation.is_installed {
-            adopt(scene, node)
-        } else {
-            let patch = json!({"spec": {"revisionHistoryLimit": to}}).to_string();
-            scene.shell.kubectl(&["patch", &node.short(), "-p", &patch], node.namespace.as_deref())
-        };
-        let fix = if installation.is_installed { Fix::Adopt } else { Fix::Other };
-        let surplus = graph.surplus(workload, to).into_iter();
-        findings.extend(
-            surplus.map(|revision| Check::OldHistory.finds(revision, &reason, cure.clone()).fixed_by(fix)),
-        );
-    }
-    findings
 }

@@ -10,7 +10,7 @@ use crate::{
     inventory::{Index, Node},
     names,
     object::{Map, Object},
-    policy::Subject,
+    policy::{Rule, Subject},
     rehearsal::Rehearsal,
 };
 
@@ -170,7 +170,17 @@ impl<'a> Adoption<'a> {
         Rehearsal { user, ..self.rehearsal }.mutate(object, None, &mut self.facts())
     }
 
-    fn rule_behind(&self, label: &str, object: &Object) -> Option<&str> {
+    /// The limit of the first matching rule that has one, or else the policy's own.
+    pub fn policys_history_limit(&self, object: &Object) -> i64 {
+        let policy = self.rehearsal.policy;
+        self.matching_rules(object)
+            .into_iter()
+            .find_map(|rule| rule.history_limit)
+            .unwrap_or(policy.history_limit)
+            .0
+    }
+
+    fn matching_rules(&self, object: &Object) -> Vec<&'a Rule> {
         let subject = Subject {
             kind: self.rehearsal.kind,
             namespace: self.rehearsal.namespace,
@@ -178,7 +188,11 @@ impl<'a> Adoption<'a> {
             object,
             creator: Some(self.rehearsal.user.name).filter(|name| !name.is_empty()),
         };
-        let mut matching = self.rehearsal.policy.rules.iter().filter(|rule| rule.matcher.matches(&subject));
+        self.rehearsal.policy.rules.iter().filter(|rule| rule.matcher.matches(&subject)).collect()
+    }
+
+    fn rule_behind(&self, label: &str, object: &Object) -> Option<&str> {
+        let mut matching = self.matching_rules(object).into_iter();
         let rule =
             matching.find(|rule| rule.labels_in(&self.namespace_labels).any(|(key, _)| key == label))?;
         Some(rule.name())

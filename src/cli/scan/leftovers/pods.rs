@@ -1,13 +1,11 @@
 //! Ownerless ReplicaSets, and terminated pods that nothing will clear.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
-use k8s_openapi::api::batch::v1::JobCondition;
-
-use super::{Check, Finding, Fix, Scene};
+use super::{Check, Finding, Fix, Scene, Seen, jobs};
 use crate::{
-    cli::terminal::counted,
-    inventory::{Detail, Failure, Gap, Graph, Index, Node, Query},
+    cli::{scan::spared::Ownership, terminal::counted},
+    inventory::{Detail, Failure, Gap, Graph, Index, Query},
     object::Object,
 };
 
@@ -19,19 +17,22 @@ pub(super) struct Notes {
     /// The pods that nobody has said to keep.
     pods: HashSet<Index>,
     /// Finished Jobs that neither a time to live nor an owner will remove.
-    lasting_jobs: HashSet<Index>,
+    lasting_jobs: HashMap<Index, Rerun>,
 }
 
+/// Whether deleting the Job would get it run again.
+struct Rerun(bool);
+
 impl Notes {
-    pub fn note(&mut self, index: Index, node: &Node, object: &Object) {
-        if object.keep_marker().is_some() {
+    pub fn note(&mut self, &Seen { index, node, object, is_in_scope, .. }: &Seen) {
+        if !is_in_scope || object.keep_marker().is_some() {
             return;
         }
         match (&*node.kind.group, &*node.kind.kind) {
             ("apps", "ReplicaSet") if node.references.is_empty() => self.ownerless.push(index),
             ("", "Pod") => _ = self.pods.insert(index),
-            ("batch", "Job") if node.references.is_empty() && lasts(object) => {
-                _ = self.lasting_jobs.insert(index)
+            ("batch", "Job") if node.references.is_empty() && jobs::lasting_end(object).is_some() => {
+                _ = self.lasting_jobs.insert(index, Rerun(jobs::runs_again(object)))
             }
             _ => {}
         }
@@ -44,35 +45,38 @@ impl Notes {
             let replaces_pods = kind.is("apps", "ReplicaSet")
                 || kind.is("apps", "DaemonSet")
                 || kind.is("", "ReplicationController");
-            replaces_pods || self.lasting_jobs.contains(&owner)
+            replaces_pods || self.lasting_jobs.contains_key(&owner)
         };
         self.pods.contains(&pod)
             && graph[pod].references.iter().all(|it| graph.with_uid(&it.uid).is_some_and(is_done_with))
     }
 }
 
-fn lasts(job: &Object) -> bool {
-    let conditions: Vec<JobCondition> = job.get(&["status", "conditions"]).unwrap_or_default();
-    conditions.iter().any(|it| matches!(&*it.type_, "Complete" | "Failed") && it.status == "True")
-        && job.at(&["spec", "ttlSecondsAfterFinished"]).is_none()
-}
-
+/// The pods of the Jobs among the `others` go with those.
 pub(super) async fn find(
     scene: &Scene<'_>,
     graph: &Graph,
     notes: Notes,
+    others: &[Finding],
     gaps: &mut Vec<Gap>,
 ) -> Result<Vec<Finding>, Failure> {
     let mut findings: Vec<_> =
         notes.ownerless.iter().filter_map(|index| ownerless(scene, graph, *index)).collect();
-    if notes.pods.is_empty() {
+    if notes.pods.is_empty() || !scene.criteria.wants(Check::TerminatedPod) {
         return Ok(findings);
     }
     let query = Query { namespace: scene.criteria.namespace, fields: Some(TERMINATED), ..Query::default() };
+    let reported: HashSet<_> =
+        others.iter().filter(|it| it.check == Check::FinishedJob).map(|it| it.object).collect();
+    let job_of = |pod: Index| {
+        graph.with_uid(&graph[pod].controller()?.uid).filter(|it| notes.lasting_jobs.contains_key(it))
+    };
     let mut piles = BTreeMap::<_, Vec<_>>::new();
     let keep = |_: &_, pod: &Object, _: &str| {
         let pod = pod.meta.uid.as_ref().and_then(|uid| graph.with_uid(uid));
-        if let Some(pod) = pod.filter(|pod| notes.is_abandoned(graph, *pod)) {
+        if let Some(pod) = pod.filter(|pod| {
+            notes.is_abandoned(graph, *pod) && job_of(*pod).is_none_or(|job| !reported.contains(&job))
+        }) {
             piles.entry(graph[pod].namespace.as_deref()).or_default().push(pod);
         }
     };
@@ -80,15 +84,27 @@ pub(super) async fn find(
         scene.survey.list(scene.survey.catalog.get("", "Pod").map(|kind| (kind, query)), keep).await?,
     );
 
-    let anchored: HashSet<_> =
-        graph.anchors().flat_map(|it| graph[it].anchor()).flat_map(|(spec, _)| &spec.owners).collect();
+    let ownership = Ownership::of(graph);
     for (namespace, pile) in
         piles.into_iter().filter(|(_, pile)| pile.len() >= scene.criteria.thresholds.pod_pile)
     {
         for &pod in &pile {
-            let owns = !graph.dependents(pod).is_empty() || anchored.contains(&graph[pod].id());
+            let owns = ownership.owns_others(pod);
             let also = if owns { ", and other objects go with it" } else { "" };
             let reason = format!("one of {} in its namespace{also}", counted(pile.len(), "terminated pod"));
+            if let Some(job) = job_of(pod).filter(|job| !notes.lasting_jobs[job].0 && !owns) {
+                let name = graph[job].short();
+                let asks = ownership.owns_others(job).then_some("--interactive");
+                let cure = scene
+                    .shell
+                    .kubectl(&Vec::from_iter(["delete", &name].into_iter().chain(asks)), namespace);
+                findings.push(Check::TerminatedPod.finds(
+                    pod,
+                    format!("{reason}; {name} has finished"),
+                    cure,
+                ));
+                continue;
+            }
             // The selector spares a running pod that has taken the name since.
             let selector = format!("metadata.name={},{TERMINATED}", graph[pod].name);
             let words = ["delete", "pods", "--field-selector", &selector].into_iter();

@@ -1,0 +1,63 @@
+//! Finished Jobs that nothing will remove.
+
+use jiff::Timestamp;
+use k8s_openapi::api::batch::v1::JobCondition;
+
+use super::{Check, Finding, Scene, Seen, helm::Tools};
+use crate::{
+    decide::JOB_TTL,
+    inventory::{Graph, Index},
+    object::Object,
+};
+
+#[derive(Default)]
+pub(super) struct Notes(Vec<Finished>);
+
+struct Finished {
+    index: Index,
+    at: Option<Timestamp>,
+    has_failed: bool,
+    runs_again: bool,
+}
+
+/// The condition that ended a Job which has no TTL.
+pub(super) fn lasting_end(job: &Object) -> Option<JobCondition> {
+    let conditions: Vec<JobCondition> = job.get(&["status", "conditions"])?;
+    let is_final = |it: &JobCondition| matches!(&*it.type_, "Complete" | "Failed") && it.status == "True";
+    conditions.into_iter().find(is_final).filter(|_| job.at(&JOB_TTL).is_none())
+}
+
+/// Whether the next apply would create it again. Helm creates a hook anew in any case.
+pub fn runs_again(job: &Object) -> bool {
+    job.is_applied() && !job.is_a_helm_hook()
+}
+
+impl Notes {
+    pub fn note(&mut self, seen @ Seen { node, object, .. }: &Seen) {
+        if node.kind.is("batch", "Job")
+            && seen.is_suspect()
+            && let Some(end) = lasting_end(object)
+        {
+            self.0.push(Finished {
+                index: seen.index,
+                at: end.last_transition_time.map(|time| time.0),
+                has_failed: end.type_ == "Failed",
+                runs_again: runs_again(object),
+            });
+        }
+    }
+
+    pub fn find(&self, scene: &Scene, graph: &Graph, tools: &Tools) -> Vec<Finding> {
+        let finding = |job: &Finished| {
+            let end = if job.has_failed { "failed" } else { "completed" };
+            let again = if job.runs_again { "; applying its manifest would run it again" } else { "" };
+            let reason = format!("it has {end}, and has no ttlSecondsAfterFinished{again}");
+            Finding {
+                since: job.at,
+                preset: (!job.runs_again).then_some("jobs"),
+                ..scene.left_over(Check::FinishedJob, graph, job.index, reason)
+            }
+        };
+        self.0.iter().filter(|job| !(job.runs_again && tools.still_deploy(job.index))).map(finding).collect()
+    }
+}
