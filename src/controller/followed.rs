@@ -9,8 +9,9 @@ use tokio::time::Instant;
 
 use super::index::Key;
 
-/// Gathers the events of one rollout into few reads.
+/// A read waits until the changes have paused, so that a rollout takes few however many objects it has.
 const PAUSE: Duration = Duration::from_millis(500);
+const LONGEST_WAIT: Duration = Duration::from_secs(10);
 const PAUSE_FOR_RUNS: Duration = Duration::from_secs(60);
 
 #[derive(Default)]
@@ -27,6 +28,8 @@ struct InNamespace {
     keys: BTreeSet<Key>,
     /// When the last read that a Pod or Job caused began, or is to.
     read_for_a_run: Option<Instant>,
+    /// The first and the last of the other changes that wait for a read.
+    changes: Option<(Instant, Instant)>,
 }
 
 impl Followed {
@@ -58,15 +61,27 @@ impl Followed {
     /// together they cause one read a minute.
     pub fn next_read(&mut self, namespace: &str, is_for_a_run: bool) -> Instant {
         let now = Instant::now();
-        let Some(paced) = self.namespaces.get_mut(namespace).filter(|_| is_for_a_run) else {
+        let Some(paced) = self.namespaces.get_mut(namespace) else { return now + PAUSE };
+        if !is_for_a_run {
+            paced.changes.get_or_insert((now, now)).1 = now;
             return now + PAUSE;
-        };
+        }
         let at = match paced.read_for_a_run {
             Some(at) if at > now => at,
             Some(at) => (at + PAUSE_FOR_RUNS).max(now + PAUSE),
             None => now + PAUSE,
         };
         *paced.read_for_a_run.insert(at)
+    }
+
+    /// When to try again if changes are still coming in. Otherwise the read has to begin now.
+    pub fn postpone_read(&mut self, namespace: &str) -> Option<Instant> {
+        let waiting = &mut self.namespaces.get_mut(namespace)?.changes;
+        let at = waiting
+            .map(|(first, last)| (last + PAUSE).min(first + LONGEST_WAIT))
+            .filter(|at| *at > Instant::now());
+        waiting.take_if(|_| at.is_none());
+        at
     }
 
     pub fn sight(&mut self, key: Key, user: String) {
@@ -97,5 +112,19 @@ mod tests {
             assert_eq!(followed.next_read("shop", true), last + PAUSE_FOR_RUNS);
         }
         assert!(followed.next_read("shop", false) <= Instant::now() + PAUSE);
+    }
+
+    #[test]
+    fn a_read_waits_for_a_pause_but_not_for_ever() {
+        let mut followed = Followed::default();
+        followed.set(&Key::new(Role::Anchor, Some("shop"), "a"), true);
+        let mut postponed = |changes| {
+            followed.namespaces.get_mut("shop").unwrap().changes = Some(changes);
+            followed.postpone_read("shop")
+        };
+        let (now, hour) = (Instant::now(), Duration::from_secs(3600));
+        assert_eq!(postponed((now + hour, now + hour)), Some(now + hour + PAUSE));
+        assert_eq!(postponed((now - PAUSE, now - PAUSE)), None);
+        assert_eq!(postponed((now - LONGEST_WAIT, now + hour)), None);
     }
 }

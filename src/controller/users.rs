@@ -122,7 +122,10 @@ impl Controller {
     ) {
         let this = &self;
         let read = |namespace: String| async move {
-            if let Err(cause) = this.reconcile_use(&namespace).await {
+            let postponed = this.index().followed.postpone_read(&namespace);
+            if let Some(at) = postponed {
+                this.read_at(&namespace, at);
+            } else if let Err(cause) = this.reconcile_use(&namespace).await {
                 tracing::warn!(namespace, cause, "what is in use could not be brought up to date");
                 this.read_at(&namespace, Instant::now() + RETRY);
             }
