@@ -105,18 +105,40 @@ pub(super) static ALL: &[Builtin] = &[
 ];
 
 /// Built-in groups that have no kind above.
-const OTHER_GROUPS: [&str; 7] = [
+const OTHER_GROUPS: [&str; 9] = [
     "apiregistration.k8s.io",
     "authentication.k8s.io",
     "authorization.k8s.io",
     "certificates.k8s.io",
     "flowcontrol.apiserver.k8s.io",
+    "internal.apiserver.k8s.io",
     "resource.k8s.io",
+    "storagemigration.k8s.io",
     "extensions",
+];
+
+/// The cluster-scoped kinds that are not above. Unlike those, they leave their names free for custom kinds.
+const OTHER_GLOBALS: [(&str, &[&str]); 12] = [
+    ("", &["ComponentStatus"]),
+    (ADMISSION, &["MutatingAdmissionPolicy", "MutatingAdmissionPolicyBinding"]),
+    ("apiregistration.k8s.io", &["APIService"]),
+    ("authentication.k8s.io", &["SelfSubjectReview", "TokenReview"]),
+    ("authorization.k8s.io", &["SelfSubjectAccessReview", "SelfSubjectRulesReview", "SubjectAccessReview"]),
+    ("certificates.k8s.io", &["CertificateSigningRequest", "ClusterTrustBundle"]),
+    ("flowcontrol.apiserver.k8s.io", &["FlowSchema", "PriorityLevelConfiguration"]),
+    ("internal.apiserver.k8s.io", &["StorageVersion"]),
+    (NETWORKING, &["IPAddress", "ServiceCIDR"]),
+    ("resource.k8s.io", &["DeviceClass", "DeviceTaintRule", "ResourceSlice"]),
+    ("storage.k8s.io", &["CSIDriver", "CSINode", "VolumeAttachment", "VolumeAttributesClass"]),
+    ("storagemigration.k8s.io", &["StorageVersionMigration"]),
 ];
 
 pub(super) fn is_group(group: &str) -> bool {
     OTHER_GROUPS.contains(&group) || ALL.iter().any(|builtin| builtin.group == group)
+}
+
+pub(super) fn is_another_global(group: &str, kind: &str) -> bool {
+    OTHER_GLOBALS.iter().any(|(known, kinds)| *known == group && kinds.contains(&kind))
 }
 
 pub(super) fn of(kind: &Kind) -> Option<&'static Builtin> {

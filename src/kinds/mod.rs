@@ -36,7 +36,7 @@ impl Kind {
             kind: kind.into(),
             plural: ApiResource::from_gvk(&gvk).plural,
             aliases: Vec::new(),
-            namespaced,
+            namespaced: namespaced && !builtin::is_another_global(group, kind),
             custom: !builtin::is_group(group),
         }
     }

@@ -1,39 +1,53 @@
 //! From text to trees.
 
+use std::ops::Range;
+
 use serde::Deserialize;
 use serde_json::{Deserializer, Value, value::RawValue};
-use serde_saphyr::{DuplicateKeyPolicy, Spanned};
 
-use super::{BadManifest, DEEPEST, Place, files::File};
-use crate::values::yaml_fault;
+use super::{BadManifest, DEEPEST, Place, Warning, files::File, scalars, yaml};
+
+const BYTE_ORDER_MARK: char = '\u{feff}';
 
 /// The text between two `---`, which can be parsed without the rest of its file.
 pub(super) struct Document<'a> {
-    file: &'a Place,
+    pub file: &'a Place,
     lines_before: usize,
     text: &'a str,
 }
 
-type Parsed = Result<Vec<(Place, Value)>, BadManifest>;
+#[derive(Default)]
+pub(super) struct Parsed {
+    pub values: Vec<(Place, Value)>,
+    pub ambiguities: Vec<Warning>,
+}
 
 pub(super) fn split(file: &File) -> Vec<Document<'_>> {
+    // Files that were joined may each bring a byte-order mark.
+    let document = |lines_before, range: Range<usize>| Document {
+        file: &file.place,
+        lines_before,
+        text: file.text[range].trim_start_matches(BYTE_ORDER_MARK),
+    };
     let mut documents = Vec::new();
     let (mut start, mut end, mut lines_before, mut follows_directive) = (0, 0, 0, false);
     for (number, line) in file.text.split_inclusive('\n').enumerate() {
-        let is_separator = line.strip_prefix("---").is_some_and(|rest| rest.starts_with(char::is_whitespace));
+        let rest = line.trim_start_matches(BYTE_ORDER_MARK).strip_prefix("---");
+        let is_bare = rest.is_some_and(|rest| rest.trim().is_empty() || rest.trim().starts_with('#'));
+        let is_separator = is_bare || rest.is_some_and(|rest| rest.starts_with(char::is_whitespace));
         let is_directive = line.starts_with("%YAML ") || line.starts_with("%TAG ");
         if (is_separator || is_directive) && !std::mem::replace(&mut follows_directive, is_directive) {
-            documents.push(Document { file: &file.place, lines_before, text: &file.text[start..end] });
-            (start, lines_before) = (end, number);
+            documents.push(document(lines_before, start..end));
+            (start, lines_before) = if is_bare { (end + line.len(), number + 1) } else { (end, number) };
         }
         end += line.len();
     }
-    documents.push(Document { file: &file.place, lines_before, text: &file.text[start..] });
+    documents.push(document(lines_before, start..end));
     documents
 }
 
 impl Document<'_> {
-    pub fn parse(&self) -> Parsed {
+    pub fn parse(&self) -> Result<Parsed, BadManifest> {
         if self.text.trim_start().starts_with(['{', '[']) {
             // YAML's flow style starts the same way.
             self.parse_json().or_else(|error| self.parse_yaml().map_err(|_| error))
@@ -51,32 +65,13 @@ impl Document<'_> {
         self.file.at(self.lines_before + line)
     }
 
-    fn parse_yaml(&self) -> Parsed {
-        // The size of the file bounds everything but what aliases expand to.
-        let options = serde_saphyr::options! {
-            with_snippet: false,
-            emit_comments: false,
-            duplicate_keys: DuplicateKeyPolicy::PassThrough,
-            legacy_octal_numbers: true,
-            budget: serde_saphyr::budget! {
-                max_depth: DEEPEST,
-                flow_nesting_limit: DEEPEST,
-                max_events: usize::MAX,
-                max_nodes: usize::MAX,
-                max_total_scalar_bytes: (self.text.len() * 2).max(64 << 20),
-                max_recorded_anchor_events: 100_000,
-                enforce_alias_anchor_ratio: false,
-            },
-        };
-        let values: Vec<Spanned<Value>> = serde_saphyr::from_str_multiple_with_options(self.text, options)
-            .map_err(|error| {
-                let (line, cause) = yaml_fault(&error, self.text);
-                self.line(line.unwrap_or(1)).bad(cause)
-            })?;
-        Ok(values.into_iter().map(|it| (self.line(it.referenced.line() as usize), it.value)).collect())
+    fn parse_yaml(&self) -> Result<Parsed, BadManifest> {
+        let tree = yaml::parse(self.text).map_err(|(line, cause)| self.line(line).bad(cause))?;
+        let ambiguities = tree.ambiguities.into_iter().map(|(line, cause)| self.line(line).warning(cause));
+        Ok(Parsed { values: vec![(self.line(tree.line), tree.value)], ambiguities: ambiguities.collect() })
     }
 
-    fn parse_json(&self) -> Parsed {
+    fn parse_json(&self) -> Result<Parsed, BadManifest> {
         let bad = |line, error: serde_json::Error| self.line(line).bad(without_position(&error.to_string()));
         let mut stream = Deserializer::from_str(self.text).into_iter::<&RawValue>();
         let (mut values, mut line, mut counted) = (Vec::new(), 1, 0);
@@ -90,10 +85,20 @@ impl Document<'_> {
             }
             let mut parser = Deserializer::from_str(json);
             parser.disable_recursion_limit();
-            let value = Value::deserialize(&mut parser).map_err(|it| bad(line + it.line() - 1, it))?;
+            let mut value = Value::deserialize(&mut parser).map_err(|it| bad(line + it.line() - 1, it))?;
+            drop_decimal_points(&mut value);
             values.push((self.line(line), value));
         }
-        Ok(values)
+        Ok(Parsed { values, ..Parsed::default() })
+    }
+}
+
+fn drop_decimal_points(value: &mut Value) {
+    match value {
+        Value::Number(number) if number.is_f64() => *value = number.as_f64().and_then(scalars::from_float).into(),
+        Value::Array(items) => items.iter_mut().for_each(drop_decimal_points),
+        Value::Object(fields) => fields.values_mut().for_each(drop_decimal_points),
+        _ => {}
     }
 }
 

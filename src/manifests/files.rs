@@ -7,9 +7,9 @@ use std::{
 };
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
-use walkdir::WalkDir;
+use walkdir::{DirEntry, WalkDir};
 
-use super::{BadManifest, Place};
+use super::{BadManifest, Place, Warning, strangers};
 
 const LARGEST_MIB: u64 = 256;
 const EXTENSIONS: [&str; 3] = ["yaml", "yml", "json"];
@@ -19,13 +19,13 @@ pub(super) struct File {
     pub text: String,
 }
 
-pub(super) fn read(paths: &[PathBuf], recursive: bool) -> Result<Vec<File>, BadManifest> {
+pub(super) fn read(paths: &[PathBuf], recursive: bool, warnings: &mut Vec<Warning>) -> Result<Vec<File>, BadManifest> {
     let mut files = Vec::new();
     for path in paths {
         if path.as_os_str() == "-" {
             files.push(decode(Place::file("stdin"), io::stdin().lock())?);
         } else if path.is_dir() {
-            for path in manifests_in(path, recursive)? {
+            for path in manifests_in(path, recursive, warnings)? {
                 files.push(open(&path)?);
             }
         } else {
@@ -35,22 +35,27 @@ pub(super) fn read(paths: &[PathBuf], recursive: bool) -> Result<Vec<File>, BadM
     Ok(files)
 }
 
-fn manifests_in(folder: &Path, recursive: bool) -> Result<Vec<PathBuf>, BadManifest> {
+fn manifests_in(folder: &Path, recursive: bool, warnings: &mut Vec<Warning>) -> Result<Vec<PathBuf>, BadManifest> {
     let place = Place::file(folder.display());
-    let mut paths = Vec::new();
-    for entry in WalkDir::new(folder).max_depth(if recursive { usize::MAX } else { 1 }).sort_by_file_name() {
-        let path = entry.map_err(|cause| place.bad(cause))?.into_path();
-        if let Some(chart) = path.parent().filter(|_| path.ends_with("Chart.yaml")) {
-            let cure = format!("helm template {} | ownerstamp explain -", chart.display());
-            return Err(Place::file(chart.display()).bad(format!("this is a Helm chart; run {cure}")));
+    let (mut paths, mut has_a_chart) = (Vec::new(), false);
+    let walk = WalkDir::new(folder).max_depth(if recursive { usize::MAX } else { 1 }).sort_by_file_name();
+    let is_no_chart = |entry: &DirEntry| {
+        let is_chart = entry.path().join("Chart.yaml").is_file();
+        if is_chart {
+            warnings.push(Place::file(entry.path().display()).warning(strangers::why_a_chart(entry.path())));
+            has_a_chart = true;
         }
+        !is_chart
+    };
+    for entry in walk.into_iter().filter_entry(is_no_chart) {
+        let path = entry.map_err(|cause| place.bad(cause))?.into_path();
         let is_manifest =
             path.extension().is_some_and(|found| EXTENSIONS.iter().any(|it| found.eq_ignore_ascii_case(it)));
         if is_manifest && !path.is_dir() {
             paths.push(path);
         }
     }
-    if paths.is_empty() {
+    if paths.is_empty() && !has_a_chart {
         let hint = if recursive { "" } else { "; -R reads the folders inside it too" };
         return Err(place.bad(format!("the folder has no .yaml, .yml or .json file{hint}")));
     }

@@ -3,6 +3,9 @@
 mod documents;
 mod files;
 mod parallel;
+mod scalars;
+mod strangers;
+mod yaml;
 
 pub use parallel::map_deep;
 
@@ -11,6 +14,7 @@ use std::{fmt, path::PathBuf, sync::Arc};
 use serde_json::Value;
 
 use crate::{names, values::quoted};
+use documents::{Document, Parsed};
 
 /// The API server reads no deeper than this.
 const DEEPEST: usize = 10_000;
@@ -41,21 +45,69 @@ pub struct BadManifest {
     cause: String,
 }
 
+/// A file that is passed over, or YAML that the tools read in different ways.
+#[derive(Debug, thiserror::Error)]
+#[error("{place}: {cause}")]
+pub struct Warning {
+    place: Place,
+    cause: String,
+}
+
+#[derive(Default)]
+pub struct Input {
+    pub manifests: Vec<Manifest>,
+    pub warnings: Vec<Warning>,
+}
+
+/// What one document holds.
+struct Content {
+    is_meant_as_objects: bool,
+    input: Result<Input, BadManifest>,
+}
+
 /// Every object in these files and folders, in order. `-` is standard input.
-pub fn read(paths: &[PathBuf], recursive: bool) -> Result<Vec<Manifest>, BadManifest> {
-    let files = files::read(paths, recursive)?;
+pub fn read(paths: &[PathBuf], recursive: bool) -> Result<Input, BadManifest> {
+    let mut all = Input::default();
+    let files = files::read(paths, recursive, &mut all.warnings)?;
     let documents: Vec<_> = files.iter().flat_map(documents::split).collect();
-    let parsed = map_deep(&documents, |document| {
-        let mut manifests = Vec::new();
-        for (place, value) in document.parse()? {
-            flatten(place, value, &mut manifests)?;
+    let mut contents = map_deep(&documents, content).into_iter();
+    for of_a_file in documents.chunk_by(|a, b| std::ptr::eq(a.file, b.file)) {
+        let contents = contents.by_ref().take(of_a_file.len()).collect::<Result<Vec<_>, _>>()?;
+        // Beside an object, anything else is a mistake. Alone, it is another tool's file.
+        if contents.iter().all(|it| !it.is_meant_as_objects) && contents.iter().any(Content::is_something) {
+            let file = of_a_file[0].file;
+            all.warnings.push(file.warning(strangers::why(&file.file)));
+            continue;
         }
-        if document.is_from_helm() {
-            manifests.iter_mut().for_each(|manifest| manifest.is_from_helm = true);
+        for content in contents {
+            let input = content.input?;
+            all.manifests.extend(input.manifests);
+            all.warnings.extend(input.warnings);
         }
-        Ok(manifests)
-    });
-    Ok(parsed.into_iter().collect::<Result<Vec<_>, _>>()?.into_iter().flatten().collect())
+    }
+    Ok(all)
+}
+
+fn content(document: &Document) -> Result<Content, BadManifest> {
+    let Parsed { values, ambiguities } = document.parse()?;
+    let is_meant_as_objects = values.iter().any(|(_, value)| strangers::is_meant_as_an_object(value));
+    let mut manifests = Vec::new();
+    let flattened = values.into_iter().try_for_each(|(place, value)| flatten(place, value, &mut manifests));
+    if document.is_from_helm() {
+        manifests.iter_mut().for_each(|manifest| manifest.is_from_helm = true);
+    }
+    Ok(Content { is_meant_as_objects, input: flattened.map(|()| Input { manifests, warnings: ambiguities }) })
+}
+
+impl Content {
+    fn is_something(&self) -> bool {
+        !self.input.as_ref().is_ok_and(|input| input.manifests.is_empty())
+    }
+}
+
+/// Whether kubectl takes this text for a string if it has no quotes.
+pub fn is_a_plain_string(text: &str) -> bool {
+    scalars::plain(text).is_ok_and(|value| value.is_string())
 }
 
 impl Manifest {
@@ -140,6 +192,10 @@ impl Place {
 
     fn at(&self, line: usize) -> Self {
         Self { line: Some(line), ..self.clone() }
+    }
+
+    fn warning(&self, cause: String) -> Warning {
+        Warning { place: self.clone(), cause }
     }
 
     pub fn bad(&self, cause: impl fmt::Display) -> BadManifest {

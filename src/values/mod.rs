@@ -12,7 +12,7 @@ pub use delay::Delay;
 pub use label::{LabelKey, LabelValue};
 pub use owner::{DeleteWith, MAX_OWNERS, OwnerId, OwnerSpec};
 pub use presence::{Living, Presence, PruneBelow};
-pub(crate) use yaml::yaml_fault;
+pub(crate) use yaml::{false_space_near, yaml_fault};
 
 use std::fmt::Write;
 

@@ -7,14 +7,14 @@ mod print;
 
 use std::{path::PathBuf, process::ExitCode};
 
-use anyhow::ensure;
+use anyhow::bail;
 use clap::{Args, ValueEnum};
 
 use super::{policy_file, terminal};
 use crate::{
     decide::{Facts, User},
     kinds::KindName,
-    manifests,
+    manifests::{self, Input},
     settings::Settings,
 };
 use learn::Learned;
@@ -22,8 +22,11 @@ use outcome::Explainer;
 
 const EXAMPLES: &str = "\
 Each object is taken as `kubectl apply` would create it, and every owner as existing. Custom kinds are learned
-from the CRDs and objects in the input, and namespaces' labels from the Namespaces in it. A StatefulSet is
-followed by the claims of its first pod, if they get anything.
+from the CRDs in the input, and are otherwise taken as namespaced. Namespaces' labels come from the Namespaces in
+it. A StatefulSet is followed by the claims of its first pod, if they get anything.
+
+YAML is read as kubectl reads it, with a warning where other tools differ. Charts, kustomizations and other files
+without objects are passed over with a warning; pipe in what `helm template` or `kubectl kustomize` prints.
 
 Exits with 1 if an object would be denied, and with 2 on bad input.
 
@@ -81,9 +84,14 @@ enum Format {
 impl Explain {
     pub fn run(self) -> anyhow::Result<ExitCode> {
         let policy = self.policy.as_deref().map(policy_file::read).transpose()?.unwrap_or_default();
-        let manifests = manifests::read(&[self.files, self.filename].concat(), self.recursive)?;
-        // A failed `helm template` before the pipe must not pass for a clean check.
-        ensure!(!manifests.is_empty(), "the input holds no objects");
+        let Input { manifests, warnings } =
+            manifests::read(&[self.files, self.filename].concat(), self.recursive)?;
+        let warn = || warnings.iter().for_each(|warning| terminal::tell(format_args!("warning: {warning}")));
+        if manifests.is_empty() {
+            warn();
+            // A failed `helm template` before the pipe must not pass for a clean check.
+            bail!("the input holds no objects");
+        }
         let explainer = Explainer {
             policy,
             settings: Settings {
@@ -106,6 +114,8 @@ impl Explain {
         let outcomes = outcomes.into_iter().collect::<Result<Vec<_>, _>>()?;
         let outcomes = Vec::from_iter(outcomes.into_iter().flatten());
         print::outcomes(&mut terminal::stdout(), &outcomes, self.output)?;
+        // Last, where a long report does not push them off the screen.
+        warn();
         Ok(ExitCode::from(u8::from(outcomes.iter().any(|outcome| outcome.decision.is_denied()))))
     }
 }

@@ -115,7 +115,7 @@ impl Explainer<'_> {
     fn check_limit(&self, kind: &Kind, object: &Object) -> anyhow::Result<()> {
         match self.policy.history_field(kind).filter(|_| kind.is_workload()).map(|field| field.path()) {
             Some(path) if object.at(path).is_some() && object.get::<Option<i64>, _>(path).is_none() => {
-                bail!("{} is not a whole number; write it without quotes or a decimal point", path.join("."))
+                bail!("{} is not a whole number; write it as in 5, without quotes", path.join("."))
             }
             _ => Ok(()),
         }

@@ -3,12 +3,15 @@
 use std::io::{self, Write};
 
 use console::style;
+use serde::{Serialize, Serializer};
 use serde_json::Value;
+use serde_saphyr::DoubleQuoted;
 
 use super::{Format, outcome::Outcome};
 use crate::{
     cli::terminal::{counted, safe, tell},
     decide::{Level, Note},
+    manifests::is_a_plain_string,
     names,
 };
 
@@ -21,10 +24,24 @@ impl Format {
             Self::Yaml => {
                 // kubectl cannot read a block scalar that starts with a tab.
                 let options = serde_saphyr::ser_options! { prefer_block_scalars: false };
-                serde_saphyr::to_string_with_options(object, options)?
+                serde_saphyr::to_string_with_options(&ForKubectl(object), options)?
             }
             Self::Json => serde_json::to_string_pretty(object)?.replace('\n', ITEM_INDENT),
         })
+    }
+}
+
+/// Puts quotes around each string that kubectl would take for something else.
+struct ForKubectl<T>(T);
+
+impl Serialize for ForKubectl<&Value> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match self.0 {
+            Value::String(text) if !is_a_plain_string(text) => DoubleQuoted(text).serialize(serializer),
+            Value::Array(items) => serializer.collect_seq(items.iter().map(ForKubectl)),
+            Value::Object(map) => serializer.collect_map(map.iter().map(|(key, it)| (key, ForKubectl(it)))),
+            other => other.serialize(serializer),
+        }
     }
 }
 
