@@ -6,6 +6,7 @@ use crate::{
     admission,
     decide::{self, Decide, Decision, Edits, Facts, Note, Operation, Request, User},
     kinds::Kind,
+    names,
     object::Object,
     policy::{Generator, Policy},
     settings::Settings,
@@ -29,6 +30,18 @@ impl Rehearsal<'_> {
     pub fn mutate(&self, object: &Object, old: Option<&Object>, facts: &mut Facts) -> Decision {
         let request = self.request(object, old);
         decide::assuming(facts, |facts| decide::mutate(&request, self.policy, self.settings, facts))
+    }
+
+    /// The decision that `adopt` would get for a stored object.
+    pub fn adopt(&self, json: &str, facts: &mut Facts) -> serde_json::Result<Decision> {
+        let (stored, mut adopted) = (Object::parse(json)?, Object::parse(json)?);
+        let annotations = stored.meta.annotations.iter().chain([(names::ADOPT, "true")]);
+        adopted.meta.annotations = annotations.map(|(key, value)| (key.into(), value.into())).collect();
+        // Not as its creator, which may be the controller manager, whose updates are left alone.
+        let mut decision = Self { user: User::default(), ..*self }.mutate(&adopted, Some(&stored), facts);
+        // The annotation was never on the object, so there is nothing to consume.
+        decision.edits.annotations.retain(|(key, _)| key != names::ADOPT);
+        Ok(decision)
     }
 
     /// Why the last check would keep this stored, tied object whatever became of its owners, if so.

@@ -126,6 +126,9 @@ fn every_way_of_saving_a_manifest_reads_alike() {
         format!("%YAML 1.1\n---\n{WEB}"),
         WEB.replace("replicas: 1", "replicas: 7\n  replicas: 1"),
         WEB.replace("replicas: 1", "<<: {replicas: 1}"),
+        WEB.replace("replicas: 1", "replicas: 1.0").replace("web", "'web'#ours"),
+        format!("# head\n---#one\n\u{feff}{WEB}"),
+        json.to_string().replace(":1}", ":1.0}"),
         "{apiVersion: apps/v1, kind: Deployment, metadata: {name: web}, spec: {replicas: 1}}".into(),
         format!("{json:#}").replace("  ", "\t"),
         json!({"apiVersion": "v1", "kind": "List", "items": [json]}).to_string(),
@@ -162,7 +165,7 @@ fn scalars_are_read_as_kubectl_reads_them_and_survive_printing() {
         "2001-01-01"
     ]);
     let input = format!("{WEB}  mode: 0644\n  on: yes\n  strings: {strings}\n  text: |\n    ---\n");
-    let spec = json!({"replicas": 1, "revisionHistoryLimit": 2, "mode": 420, "on": true, "strings": strings, "text": "---\n"});
+    let spec = json!({"replicas": 1, "revisionHistoryLimit": 2, "mode": 420, "true": true, "strings": strings, "text": "---\n"});
     assert_eq!(stamped(&input)[0]["spec"], spec);
     assert_eq!(stamped(explain(&["-o", "yaml"], &input).out), stamped(&input));
 }
@@ -181,6 +184,58 @@ fn folders_are_read_in_order_and_deeper_only_when_asked() {
 }
 
 #[test]
+fn what_the_tools_read_differently_is_read_as_kubectl_does_and_named() {
+    let merging = |annotations: &str| {
+        let shared = "shared: &tied {ownerstamp.io/delete-with: svc/api}\n";
+        explain(&[], format!("{shared}{}", config_map(annotations)))
+    };
+    let late = merging("ownerstamp.io/delete-with: none, <<: *tied");
+    late.says(0, &["goes with Service default/api"]);
+    for words in ["stdin:6: the merge key << is ambiguous", "\"ownerstamp.io/delete-with\"", "kustomize"] {
+        assert!(late.err.contains(words), "{}", late.err);
+    }
+    let early = merging("<<: *tied, ownerstamp.io/delete-with: none");
+    early.says(0, &["[no-owner]"]);
+    let agreeing = merging("ownerstamp.io/delete-with: svc/api, <<: *tied");
+    assert_eq!([early.err, agreeing.err], ["", ""]);
+
+    for (rest, words) in [
+        ("  replicas: 2\n", "stdin:7: the key \"replicas\" is ambiguous"),
+        (&format!("...\n{WEB}"), "stdin:8: kubectl ignores this document"),
+        ("  # one\u{2028}  paused: true\n", "stdin:7: the character U+2028 is ambiguous"),
+    ] {
+        let run = explain(&[], format!("{WEB}{rest}"));
+        run.says(0, &["1 object:"]);
+        assert!(run.err.contains(words), "{}", run.err);
+    }
+}
+
+#[test]
+fn other_tools_files_are_passed_over_and_the_rest_is_explained() {
+    let mut files = vec![
+        ("my app/web.yaml", WEB),
+        ("my app/kustomization.yaml", "resources: [web.yaml]"),
+        ("my app/part/kustomization.yml", "{apiVersion: kustomize.config.k8s.io/v1alpha1, kind: Component}"),
+        ("my app/values.yaml", "kind: DaemonSet\nreplicas: 2"),
+        ("my app/patch.json", r#"[{"op": "remove", "path": "/spec/replicas"}]"#),
+        ("my app/cluster.yaml", "{apiVersion: kind.x-k8s.io/v1alpha4, kind: Cluster}"),
+        ("my app/chart/Chart.yaml", "name: shop"),
+        ("my app/chart/templates/a.yaml", "{{- if .Values.a }}"),
+    ];
+    let run = explain_in(&files, &["-R", "my app"], "");
+    run.says(0, &["1 object: 1 stamped"]);
+    assert_eq!(run.err.matches("passed over").count(), 6, "{}", run.err);
+    assert!(run.err.contains("kubectl kustomize 'my app' | ownerstamp explain -"), "{}", run.err);
+    explain_in(&files, &["my app/web.yaml", "my app/values.yaml"], "").says(0, &["1 object:"]);
+    explain_in(&files, &["my app/part"], "").says(2, &["kubectl kustomize 'my app/part'", "no objects"]);
+
+    for faulty in ["{kind: Secret, metadata: {name: a}}", "{apiVersion: v1, kind: Secret}", "a: [1"] {
+        files.push(("my app/faulty.yaml", faulty));
+        explain_in(&files, &["my app"], "").says(2, &["faulty.yaml:"]);
+    }
+}
+
+#[test]
 fn bad_input_gets_one_line_with_file_line_and_cause() {
     let cases = [
         ("a: [1\nb: 2: 3\n", "bad.yaml:9:"),
@@ -189,7 +244,9 @@ fn bad_input_gets_one_line_with_file_line_and_cause() {
         (&WEB.replace("Deployment", "deployment"), "bad.yaml:8: kind deployment is spelled Deployment"),
         (&WEB.replace("Deployment", "Deployment."), "is not a kind"),
         (&format!("{WEB}  revisionHistoryLimit: '10'"), "spec.revisionHistoryLimit is not a whole number"),
-        (&format!("{WEB}  revisionHistoryLimit: 5.0"), "a decimal point"),
+        (&format!("{WEB}  revisionHistoryLimit: 5.5"), "is not a whole number"),
+        (&format!("{WEB}  size: .inf"), "bad.yaml:14: JSON has no number .inf"),
+        (&format!("{WEB}  name: {{{{ .Values.name }}}}"), "bad.yaml:14: a key has to be a string"),
         (&WEB.replacen(": ", ":\u{a0}", 1), "bad.yaml:8: this line has a no-break space"),
         ("just text\n", "bad.yaml:8: this is not a Kubernetes object"),
         ("{\"a\":\n 1,,}", "bad.yaml:9:"),

@@ -95,7 +95,9 @@ impl Document<'_> {
 
 fn drop_decimal_points(value: &mut Value) {
     match value {
-        Value::Number(number) if number.is_f64() => *value = number.as_f64().and_then(scalars::from_float).into(),
+        Value::Number(number) if number.is_f64() => {
+            *value = number.as_f64().and_then(scalars::from_float).into()
+        }
         Value::Array(items) => items.iter_mut().for_each(drop_decimal_points),
         Value::Object(fields) => fields.values_mut().for_each(drop_decimal_points),
         _ => {}

@@ -19,7 +19,11 @@ pub(super) struct File {
     pub text: String,
 }
 
-pub(super) fn read(paths: &[PathBuf], recursive: bool, warnings: &mut Vec<Warning>) -> Result<Vec<File>, BadManifest> {
+pub(super) fn read(
+    paths: &[PathBuf],
+    recursive: bool,
+    warnings: &mut Vec<Warning>,
+) -> Result<Vec<File>, BadManifest> {
     let mut files = Vec::new();
     for path in paths {
         if path.as_os_str() == "-" {
@@ -35,7 +39,11 @@ pub(super) fn read(paths: &[PathBuf], recursive: bool, warnings: &mut Vec<Warnin
     Ok(files)
 }
 
-fn manifests_in(folder: &Path, recursive: bool, warnings: &mut Vec<Warning>) -> Result<Vec<PathBuf>, BadManifest> {
+fn manifests_in(
+    folder: &Path,
+    recursive: bool,
+    warnings: &mut Vec<Warning>,
+) -> Result<Vec<PathBuf>, BadManifest> {
     let place = Place::file(folder.display());
     let (mut paths, mut has_a_chart) = (Vec::new(), false);
     let walk = WalkDir::new(folder).max_depth(if recursive { usize::MAX } else { 1 }).sort_by_file_name();

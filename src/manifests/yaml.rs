@@ -36,7 +36,10 @@ pub(super) fn parse(text: &str) -> Result<Tree, Remark> {
     let (mut text, mut spaced) = (Cow::from(text), 0);
     loop {
         let error = match Builder::new(&text).document() {
-            Ok(tree) => return Ok(tree),
+            Ok(mut tree) => {
+                tree.ambiguities.extend(unseen_line_break(&text));
+                return Ok(tree);
+            }
             Err(Fault::Syntax(error)) => error,
             Err(Fault::Content(remark)) => return Err(false_space_near(&text, remark.0).unwrap_or(remark)),
         };
@@ -82,7 +85,8 @@ impl<'a> Builder<'a> {
     fn document(mut self) -> Result<Tree, Fault> {
         let (line, value) = self.next_document()?.unwrap_or((1, Value::Null));
         if let Some((line, _)) = self.next_document()?.filter(|(_, more)| !more.is_null()) {
-            let cause = "kubectl ignores this document, and other tools do not; put a line with --- before it";
+            let cause =
+                "kubectl ignores this document, and other tools do not; put a line with --- before it";
             self.ambiguities.push((line, cause.into()));
         }
         Ok(Tree { line, value, ambiguities: self.ambiguities })
@@ -193,16 +197,30 @@ impl<'a> Builder<'a> {
     fn to_merge(&self, value: Value) -> Result<Map<String, Value>, Fault> {
         let mut all = Map::new();
         for value in (if let Value::Array(maps) = value { maps } else { vec![value] }).into_iter().rev() {
-            let Value::Object(map) = value else { return Err(self.fault("<< takes a map, or a list of maps")) };
+            let Value::Object(map) = value else {
+                return Err(self.fault("<< takes a map, or a list of maps"));
+            };
             all.extend(map);
         }
         Ok(all)
     }
 }
 
+/// YAML 1.1 has three more line breaks than 1.2.
+fn unseen_line_break(text: &str) -> Option<Remark> {
+    let is_a_break = |(_, it): &(_, char)| matches!(it, '\u{85}' | '\u{2028}' | '\u{2029}');
+    let (offset, found) = Some(text).filter(|it| !it.is_ascii())?.char_indices().find(is_a_break)?;
+    let cause = format!(
+        "the character U+{:04X} is ambiguous: kubectl takes it for a line break, and it is shown here as text; \
+         remove it, or write it as an escape in double quotes",
+        u32::from(found)
+    );
+    Some((text[..offset].matches('\n').count() + 1, cause))
+}
+
 fn merged_over(key: &str) -> String {
     format!(
-        "the merge key << is ambiguous: it comes after another value of {}. kubectl and Helm take the merged value, \
+        "the merge key << is ambiguous: it comes after another value of {}. kubectl takes the merged value, \
          as shown here, and kustomize does not; write one << ahead of the other keys",
         quoted(key)
     )

@@ -111,3 +111,37 @@ fn in_audit_mode_it_says_why_nothing_changes() {
     assert!(report.contains("0 adopted, 1 unchanged") && report.contains("is in audit mode"), "{report}");
     ns.read(&web).assert_unstamped();
 }
+
+#[test]
+fn it_says_which_owners_do_not_exist_and_what_waits_for_them_stays() {
+    let ns = Sandbox::shared().namespace("adopt-missing");
+    let web = ns.create(&service("web"));
+    let [living, dead] = [("living", "svc/web"), ("dead", "svc/web, svc/removed")]
+        .map(|(name, owners)| ns.create_unstamped(&config_map(name).delete_with(owners).delay("1s")));
+
+    for args in [&["adopt"][..], &["adopt", "--apply"]] {
+        let report = ns.ownerstamp(args).success();
+        let row = |name| report.lines().find(|row| row.contains(name)).unwrap();
+        assert!(
+            row("/dead").contains(&format!("  Service {}/removed does not exist", ns.namespace)),
+            "{report}"
+        );
+        assert!(!row("/living").contains("not exist"), "{report}");
+        assert!(report.contains("An owner of 1 object does not exist"), "{report}");
+    }
+    ns.await_anchor(&ns.read(&living), "Bound");
+    ns.delete(&web);
+    ns.assert_goes(&living);
+    ns.assert_stay(&[&dead]);
+}
+
+#[test]
+fn an_unchanged_object_is_counted_and_gets_a_row_only_if_it_was_named() {
+    let ns = Sandbox::shared().namespace("adopt-rows");
+    ns.create(&deployment("stamped"));
+    ns.create_unstamped(&deployment("older"));
+    let report = ns.ownerstamp(&["adopt"]).success();
+    assert!(report.contains("/older") && report.contains("1 unchanged"), "{report}");
+    assert!(!report.contains("apps/stamped"), "{report}");
+    assert!(ns.ownerstamp(&["adopt", "deploy/stamped"]).success().contains("apps/stamped"));
+}

@@ -127,3 +127,26 @@ fn of_a_deleted_owner_it_draws_what_is_about_to_go() {
     assert_eq!(ns.ownerstamp(&["tree", "svc/own", "-ojson"]).json()["exists"], false);
     assert_eq!(ns.ownerstamp(&["tree", "cm/own"]).code, Some(2));
 }
+
+#[test]
+fn it_says_why_an_object_is_not_tied() {
+    let sandbox = Sandbox::exclusive("presets: [routes]");
+    let ns = sandbox.namespace("tree-untied");
+    let route = |name| virtual_service(name, &["web"]);
+    ns.helm_upgrade(&[service("web"), route("helms")], &[]).success();
+    ns.create(&route("kept").with_annotation("helm.sh/resource-policy", "keep"));
+    ns.create_unstamped(&route("older"));
+    ns.create(&route("tied"));
+
+    for (name, words) in [
+        ("helms", "no owner from rule preset:routes: a deployment tool tracks it"),
+        ("kept", "helm.sh/resource-policy says to keep it"),
+        ("older", "if adopted: goes with Service"),
+    ] {
+        let drawn = ns.ownerstamp(&["tree", "virtualservice", name]).success();
+        assert!(drawn.contains("It goes with nothing\n  ") && drawn.contains(words), "{drawn}");
+    }
+    for object in ["virtualservice/tied", "service/web"] {
+        assert_eq!(ns.ownerstamp(&["tree", object, "-ojson"]).json().get("whyUntied"), None);
+    }
+}

@@ -11,7 +11,7 @@ use serde_json::json;
 use tokio::time::{Instant, sleep};
 
 use super::{
-    Job, Target,
+    Job,
     select::{Labels, Selection},
 };
 use crate::{
@@ -31,6 +31,8 @@ const POLLING: Duration = Duration::from_millis(500);
 #[derive(Default)]
 pub(super) struct Removal {
     pub count: usize,
+    /// The user may not remove any.
+    pub is_forbidden: bool,
     /// What is left that should have gone.
     pub troubles: Vec<String>,
 }
@@ -48,6 +50,11 @@ pub(super) async fn remove(
     let left: HashSet<_> = left.map(String::as_str).collect();
     if left.is_empty() && !selection.is_whole {
         return Ok(removal);
+    }
+    if let Some(kind) = job.survey.catalog.get(names::GROUP, "Anchor")
+        && job.may_not("delete", kind).await
+    {
+        return Ok(Removal { is_forbidden: !left.is_empty(), ..removal });
     }
     let mut graph = read(job).await?;
     let hidden = job.survey.hidden_group().filter(|_| graph.anchors().next().is_some());
@@ -161,7 +168,7 @@ async fn let_go(job: &Job<'_>, graph: &Graph, anchor: Index) -> Result<(), Failu
         return Err(Failure::Other("its dependents could not be listed; run it again".into()));
     }
     for dependent in graph.dependents(anchor) {
-        if job.change(&Target { node: graph[*dependent].clone(), labels: Labels::Stay }).await?.stays_tied {
+        if job.change(&graph[*dependent], Labels::Stay).await?.stays_tied {
             return Err(Failure::Other(format!("{} still references it", graph[*dependent].id())));
         }
     }

@@ -2,12 +2,13 @@
 
 use serde_json::{Value, json};
 
-use super::{Job, Target, Verb, difference::Difference, select::Labels};
+use super::{Job, Verb, difference::Difference, purge::Keys, select::Labels};
 use crate::{
     decide::{JOB_TTL, our_references, our_ttl},
-    inventory::{Failure, Reply},
+    inventory::{Failure, Node, Reply},
     names,
     object::Object,
+    values::OwnerId,
 };
 
 /// Each try lost a race to another writer.
@@ -22,6 +23,10 @@ pub(super) struct Outcome {
     pub is_gone: bool,
     /// It still has a reference or a TTL of ours.
     pub stays_tied: bool,
+    /// The owners that it has newly got, and that do not exist.
+    pub missing_owners: Vec<OwnerId>,
+    /// What the changes do not show.
+    pub remarks: Vec<String>,
 }
 
 pub(super) async fn despite_conflicts<T>(write: impl AsyncFn() -> Result<T, Failure>) -> Result<T, Failure> {
@@ -35,36 +40,31 @@ pub(super) async fn despite_conflicts<T>(write: impl AsyncFn() -> Result<T, Fail
 }
 
 impl Job<'_> {
-    pub(super) async fn change(&self, target: &Target) -> Result<Outcome, Failure> {
-        match despite_conflicts(async || self.try_change(target).await).await {
-            Err(failure) if failure.is_gone(&target.node.kind, &target.node.name) => {
+    pub(super) async fn change(&self, node: &Node, labels: Labels) -> Result<Outcome, Failure> {
+        match despite_conflicts(async || self.try_change(node, labels).await).await {
+            Err(failure) if failure.is_gone(&node.kind, &node.name) => {
                 Ok(Outcome { is_gone: true, ..Outcome::default() })
             }
             result => result,
         }
     }
 
-    async fn try_change(&self, Target { node, labels }: &Target) -> Result<Outcome, Failure> {
+    async fn try_change(&self, node: &Node, labels: Labels) -> Result<Outcome, Failure> {
         let (remote, address) = (&self.survey.remote, node.address());
         let json = remote.get(address.0, address.1, address.2).await?;
         let before = Object::parse(&json)?;
-        let field = self.installation.policy.history_field(&node.kind);
-        let outcome = |reply: Reply, is_unanswered| {
-            let after = Object::parse(&reply.body)?;
-            Ok::<_, Failure>(Outcome {
-                difference: Difference::between(&before, &after, field),
-                stays_tied: our_references(&after).next().is_some() || our_ttl(&after).is_some(),
-                warnings: reply.warnings,
-                is_unanswered,
-                is_gone: false,
-            })
+        let outcome = async |reply, is_unanswered| {
+            Ok::<_, Failure>(Outcome { is_unanswered, ..self.outcome(node, labels, &before, reply).await? })
         };
         // The webhook consumes the annotation. Without one it would stay on the object.
         let is_consumed =
             |reply: &Reply| Object::parse(&reply.body).map(|it| it.annotation(names::ADOPT).is_none());
         let unmarked = json!({"metadata": {"annotations": {names::ADOPT: null}}});
 
-        let mut patch = self.patch(&before, *labels);
+        let mut patch = self.patch(&before, labels);
+        if let Some(keys) = self.keys(node, &before, labels) {
+            keys.add_to(&mut patch);
+        }
         let mut reply = remote.patch(address, &patch, true).await?;
         let is_answered = is_consumed(&reply)?;
         if !is_answered {
@@ -74,16 +74,53 @@ impl Job<'_> {
             patch["metadata"]["annotations"][names::ADOPT] = Value::Null;
             reply = remote.patch(address, &patch, true).await?;
         }
-        let preview = outcome(reply, !is_answered && self.exemption(node).is_none())?;
+        let preview = outcome(reply, !is_answered && self.exemption(node).is_none()).await?;
         if !self.options.apply || preview.difference.is_empty() {
             return Ok(preview);
         }
         let reply = remote.patch(address, &patch, false).await?;
         if is_consumed(&reply)? {
-            outcome(reply, preview.is_unanswered)
+            outcome(reply, preview.is_unanswered).await
         } else {
-            outcome(remote.patch(address, &unmarked, false).await?, true)
+            outcome(remote.patch(address, &unmarked, false).await?, true).await
         }
+    }
+
+    async fn outcome(
+        &self,
+        node: &Node,
+        labels: Labels,
+        before: &Object<'_>,
+        reply: Reply,
+    ) -> Result<Outcome, Failure> {
+        let after = Object::parse(&reply.body)?;
+        let field = self.installation.policy.history_field(&node.kind);
+        let mut outcome = Outcome {
+            difference: Difference::between(before, &after, field),
+            stays_tied: our_references(&after).next().is_some() || our_ttl(&after).is_some(),
+            ..Outcome::default()
+        };
+        if let [Some(before), Some(after)] = [before, &after].map(|it| self.keys(node, it, labels)) {
+            outcome.difference.count_keys_off(before.count().saturating_sub(after.count()));
+            outcome.remarks = after.kept;
+            // The webhook would only warn that the object is unstamped now.
+            return Ok(outcome);
+        }
+        if self.mentions.is_some() {
+            outcome
+                .remarks
+                .push("keeps its keys, which its operator may have copied to a pod template".into());
+        }
+        if self.verb != Verb::Release && before.references() != after.references() {
+            outcome.missing_owners = self.missing_owners(node, &after).await;
+        }
+        Ok(Outcome { warnings: reply.warnings, ..outcome })
+    }
+
+    /// `None` unless the object is purged.
+    pub(super) fn keys(&self, node: &Node, object: &Object, labels: Labels) -> Option<Keys> {
+        let Labels::Purge { keeps_opt_out } = labels else { return None };
+        Some(Keys::of(node, object, self.mentions.as_ref()?, keeps_opt_out))
     }
 
     /// A release does by itself what the webhook would, so that it works after an uninstall too.
@@ -97,7 +134,10 @@ impl Job<'_> {
             }
             Verb::Adopt { .. } => {}
             Verb::Release => {
-                if labels != Labels::Stay {
+                if matches!(labels, Labels::Purge { .. }) {
+                    // A reference that came meanwhile must not lose the keys that show it to be ours.
+                    metadata["resourceVersion"] = json!(object.meta.resource_version);
+                } else if labels != Labels::Stay {
                     metadata["labels"] = names::LABELS.iter().map(|key| (*key, Value::Null)).collect();
                 }
                 if labels == Labels::Change || (labels == Labels::Go && object.opts_out()) {

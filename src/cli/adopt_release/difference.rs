@@ -2,7 +2,7 @@
 
 use crate::{
     anchor,
-    cli::deadline,
+    cli::{deadline, terminal::counted},
     decide::{JOB_TTL, Record},
     names,
     object::{Object, OwnerReference},
@@ -16,6 +16,8 @@ pub(super) struct Difference {
     pub limit: Option<i64>,
     /// Each change in words.
     pub words: Vec<String>,
+    /// Where those about labels and annotations start.
+    first_of_keys: usize,
 }
 
 impl Difference {
@@ -30,6 +32,11 @@ impl Difference {
         let ttls =
             [before, after].map(|it| it.get(&JOB_TTL).map_or("none".into(), |ttl| Delay(ttl).to_string()));
         words.extend((ttls[0] != ttls[1]).then(|| format!("TTL {}", ttls.join(" -> "))));
+        // Whoever may not read the policy does not know a custom resource's history field.
+        let is_unexplained = field.is_none() && ttls[0] == ttls[1] && before.differs_at(after, &["spec"]);
+        let is_ours = || Record::of(after).and_then(|record| record.limit).filter(|_| is_unexplained);
+        words.extend(is_ours().map(|limit| format!("history limit {limit}")));
+        let first_of_keys = words.len();
 
         let set = after.meta.labels.iter().filter(|(key, value)| before.label(key) != Some(value));
         let removed = before.meta.labels.iter().filter(|(key, _)| after.label(key).is_none());
@@ -46,7 +53,13 @@ impl Difference {
                     .map(|key| format!("annotation {key}")),
             );
         }
-        Self { limit, words }
+        Self { limit, words, first_of_keys }
+    }
+
+    /// A purge takes off too many to name.
+    pub fn count_keys_off(&mut self, count: usize) {
+        self.words.truncate(self.first_of_keys);
+        self.words.extend((count > 0).then(|| format!("{} of ours off", counted(count, "key"))));
     }
 
     pub fn is_empty(&self) -> bool {

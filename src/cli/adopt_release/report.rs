@@ -21,9 +21,11 @@ use crate::{
     },
     inventory::{Failure, Graph},
     policy::Mode,
+    values::OwnerId,
 };
 
 const FAILED: &str = "failed";
+const UNCHANGED: &str = "unchanged";
 const NO_WEBHOOK: &str = "no webhook answered";
 
 pub(super) struct Report<'a> {
@@ -36,6 +38,10 @@ pub(super) struct Report<'a> {
     unanswered: usize,
     troubles: Vec<String>,
     anchors: Option<usize>,
+    has_rows: bool,
+    /// The objects that have got an owner that does not exist.
+    waiting: usize,
+    leaves_anchors: bool,
 }
 
 fn cells(target: &Target, result: &str, changes: String) -> [String; 4] {
@@ -85,12 +91,14 @@ impl<'a> Report<'a> {
             unanswered: 0,
             troubles: selection.gaps.iter().map(|gap| format!("{}: {}", gap.what, gap.cause)).collect(),
             anchors: None,
+            has_rows: false,
+            waiting: 0,
+            leaves_anchors: false,
         }
     }
 
     pub fn row(&mut self, target: &Target, result: Result<Outcome, Failure>) -> anyhow::Result<()> {
-        let mut lines = Vec::from_iter(self.results.is_empty().then(|| self.table.head()));
-        let (word, changes, warnings) = match result {
+        let (word, changes, mut warnings) = match result {
             Ok(outcome) => {
                 let (word, changes) = self.judge(target, &outcome);
                 (word, changes, outcome.warnings)
@@ -106,13 +114,14 @@ impl<'a> Report<'a> {
         if word == FAILED {
             self.troubles.push(format!("{}: {changes}", target.node.id()));
         }
+        warnings.retain(|it| it.starts_with("ownerstamp: "));
+        if word == UNCHANGED && warnings.is_empty() && !self.selection.is_named {
+            return Ok(());
+        }
+        let mut lines = Vec::from_iter((!self.has_rows).then(|| self.table.head()));
+        self.has_rows = true;
         lines.push(self.table.row(cells(target, word, changes)));
-        lines.extend(
-            warnings
-                .iter()
-                .filter(|it| it.starts_with("ownerstamp: "))
-                .map(|it| format!("  {} {}", style("warning:").yellow(), safe(it))),
-        );
+        lines.extend(warnings.iter().map(|it| format!("  {} {}", style("warning:").yellow(), safe(it))));
         Ok(self.job.survey.progress.suspend(|| writeln!(io::stdout(), "{}", lines.join("\n")))?)
     }
 
@@ -133,33 +142,75 @@ impl<'a> Report<'a> {
         if opts_out && target.node.kind.is_namespace() && !words.is_empty() {
             words.push("opts out all that is in it".into());
         }
+        if !outcome.missing_owners.is_empty() {
+            self.waiting += 1;
+            let verb = if outcome.missing_owners.len() == 1 { "does" } else { "do" };
+            words.insert(0, format!("{} {verb} not exist", OwnerId::list(&outcome.missing_owners)));
+        }
+        if !words.is_empty() {
+            words.extend(outcome.remarks.iter().cloned());
+        }
         match self.job.verb {
             Verb::Adopt { .. } if outcome.is_unanswered => (FAILED, NO_WEBHOOK.into()),
             Verb::Release if outcome.stays_tied => {
                 (FAILED, "the webhook put our reference or TTL back".into())
             }
             _ if outcome.is_gone => ("gone", String::new()),
-            _ if words.is_empty() => ("unchanged", String::new()),
+            _ if words.is_empty() => (UNCHANGED, String::new()),
             _ => (self.job.done(), words.join("; ")),
         }
     }
 
     pub fn anchors(&mut self, removal: Removal) {
         self.anchors = Some(removal.count);
+        self.leaves_anchors = removal.is_forbidden;
         self.troubles.extend(removal.troubles);
+    }
+
+    pub fn trouble(&mut self, trouble: Option<String>) {
+        self.troubles.extend(trouble);
+    }
+
+    pub fn has_troubles(&self) -> bool {
+        !self.troubles.is_empty()
+    }
+
+    /// What is left as it is, although nothing has failed.
+    fn left_alone(&self) -> Vec<String> {
+        let Selection { passed, forbidden, is_whole, .. } = self.selection;
+        let passed =
+            passed.iter().map(|(why, count)| format!("{} passed over: {why}", counted(*count, "object")));
+        let mut lines = Vec::from_iter(passed);
+        if !forbidden.is_empty() {
+            let kinds = counted(forbidden.len(), "kind");
+            lines.push(format!("{kinds} passed over, which you may not list: {}", forbidden.join(", ")));
+        }
+        if *is_whole {
+            lines.extend(
+                self.job.survey.stale_gaps().map(|gap| format!("{} passed over: {}", gap.what, gap.cause)),
+            );
+            lines.extend(self.job.mentions.iter().flat_map(|it| &it.holders).map(|(holder, keys)| {
+                let keys = Vec::from_iter(keys.iter().map(String::as_str)).join(", ");
+                format!("{holder} keeps {keys} in a template or selector, which a purge never changes")
+            }));
+        }
+        if self.leaves_anchors {
+            lines.push(
+                "Anchors stay, as you may not remove them; one that nothing references deletes nothing"
+                    .into(),
+            );
+        }
+        lines
     }
 
     pub fn finish(mut self) -> io::Result<ExitCode> {
         self.job.survey.progress.finish_and_clear();
         let (mut out, apply) = (io::stdout().lock(), self.job.options.apply);
-        if !self.results.is_empty() {
+        if self.has_rows {
             writeln!(out)?;
         }
-        for (why, count) in &self.selection.passed {
-            writeln!(out, "{} passed over: {why}", counted(*count, "object"))?;
-        }
-        for gap in self.job.survey.stale_gaps().filter(|_| self.selection.is_whole) {
-            writeln!(out, "{} passed over: {}", gap.what, gap.cause)?;
+        for line in self.left_alone() {
+            writeln!(out, "{}", safe(&line))?;
         }
         for trouble in &self.troubles {
             writeln!(out, "{} {}", style("failed:").red(), safe(trouble))?;
@@ -181,6 +232,14 @@ impl<'a> Report<'a> {
             None => format!("{} to go", counted(self.revisions, "old revision")),
         });
         writeln!(out, "{}", sums.join(", "))?;
+        if self.waiting > 0 {
+            writeln!(
+                out,
+                "An owner of {} does not exist, and deletes nothing until it has been seen. Delete what is a leftover \
+                 already; scan lists it.",
+                counted(self.waiting, "object")
+            )?;
+        }
         if let Some(notice) = self.job.audit_notice() {
             writeln!(out, "{notice}")?;
         }

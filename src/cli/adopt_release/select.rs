@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use anyhow::bail;
 
-use super::{Job, Options, Verb};
+use super::{Job, Options, Verb, mentions::Mentions, purge};
 use crate::{
     cli::naming::{self, Named},
     decide::Record,
@@ -33,6 +33,10 @@ pub(super) enum Labels {
     Change,
     /// They come off with no opt-out in their place, which on a Namespace would reach all that is in it.
     Go,
+    /// They come off, and so does every other key of ours.
+    Purge {
+        keeps_opt_out: bool,
+    },
 }
 
 #[derive(Default)]
@@ -42,6 +46,10 @@ pub(super) struct Selection {
     pub passed: BTreeMap<String, usize>,
     /// Named objects and kinds that could not be read.
     pub gaps: Vec<Gap>,
+    /// The kinds in the namespace that were not named, and that the user may not list.
+    pub forbidden: Vec<String>,
+    /// Whether objects were named one by one.
+    pub is_named: bool,
     /// Whether it is everything in the namespace or the cluster.
     pub is_whole: bool,
 }
@@ -74,12 +82,15 @@ impl Choice {
     pub async fn select(&self, job: &Job<'_>) -> anyhow::Result<Selection> {
         let (survey, options) = (job.survey, job.options);
         let is_kind_named = !self.objects.is_empty() || !self.kinds.is_empty();
-        let mut selection =
-            Selection { is_whole: !is_kind_named && options.selector.is_none(), ..Selection::default() };
+        let (is_named, is_whole) = (!self.objects.is_empty(), !is_kind_named && options.selector.is_none());
+        let mut selection = Selection { is_named, is_whole, ..Selection::default() };
         let mut consider = |kind: &Arc<Kind>, object: &Object, _: &str| {
             let node = Node::new(kind, object);
-            let is_named = !self.objects.is_empty();
-            match job.plan(&node, object, is_named, is_kind_named) {
+            let plan = match &job.mentions {
+                Some(mentions) => job.plan_purge(&node, object, mentions, is_kind_named, is_whole),
+                None => job.plan(&node, object, is_named, is_kind_named),
+            };
+            match plan {
                 Ok(labels) => selection.targets.push(Target { node, labels }),
                 Err(Pass::Told(why)) => *selection.passed.entry(why).or_default() += 1,
                 Err(Pass::Quiet(why)) if is_named => *selection.passed.entry(why.into()).or_default() += 1,
@@ -99,7 +110,8 @@ impl Choice {
         let is_concerned =
             |kind: &&Arc<Kind>| job.verb == Verb::Release || job.installation.policy.intercepts(kind);
         let unnamed = survey.kinds(namespace).filter(|kind| !is_kind_named && is_concerned(kind));
-        let whole = |kind: &Kind| kind.is("batch", "Job");
+        let whole =
+            |kind: &Kind| kind.is("batch", "Job") || (job.mentions.is_some() && kind.is("batch", "CronJob"));
         let lists: Vec<_> = self
             .kinds
             .iter()
@@ -112,7 +124,9 @@ impl Choice {
         {
             bail!("--selector: {failure}");
         }
+        let listed = lists.len();
         gaps.extend(survey.list(lists, consider).await?);
+        let is_a_tenant = namespace.is_some() && !is_kind_named && gaps.len() < listed;
 
         // Unnamed custom resources and Namespaces were listed only to say that they are passed over.
         let is_only_counted = |gap: &Gap| {
@@ -120,8 +134,31 @@ impl Choice {
         };
         gaps.retain(|gap| is_kind_named || job.verb == Verb::Release || !is_only_counted(gap));
         selection.gaps = gaps;
-        selection.targets.sort_by(|a, b| a.node.order().cmp(&b.node.order()));
+        if is_a_tenant {
+            selection.keep_to_the_users_rights(job).await;
+        }
+        selection.targets.sort_by(|a, b| (job.stage(a), a.node.order()).cmp(&(job.stage(b), b.node.order())));
         Ok(selection)
+    }
+}
+
+impl Selection {
+    /// A namespace means what the user may list and change in it. But a release that has to leave an object tied
+    /// has failed.
+    async fn keep_to_the_users_rights(&mut self, job: &Job<'_>) {
+        self.forbidden =
+            self.gaps.extract_if(.., |gap| gap.cause == "forbidden").map(|gap| gap.what).collect();
+        let kinds = self.targets.iter().map(|it| (it.node.kind.resource_name(), Arc::clone(&it.node.kind)));
+        for (name, kind) in BTreeMap::from_iter(kinds) {
+            let can_be_left = |it: &mut Target| {
+                it.node.kind == kind && !(job.verb == Verb::Release && it.node.can_go_by_us())
+            };
+            if job.may_not("patch", &kind).await {
+                for _ in self.targets.extract_if(.., can_be_left) {
+                    *self.passed.entry(format!("you may not change {name}")).or_default() += 1;
+                }
+            }
+        }
     }
 }
 
@@ -172,7 +209,8 @@ impl Job<'_> {
         if object.is_controlled() && !is_for_controlled {
             return Err(Pass::Quiet("it belongs to its controller"));
         }
-        if !node.concerns(policy) && !is_named {
+        // The webhook knows the rules that the user may not read.
+        if !node.concerns(policy) && !is_named && self.installation.policy_gap.is_none() {
             return Err(Pass::Quiet("it declares no owner or deadline, and no rule names its kind"));
         }
         let namespace_labels = node.namespace.as_deref().and_then(|name| self.installation.labels_of(name));
@@ -188,6 +226,30 @@ impl Job<'_> {
             Ok(Labels::Change)
         } else {
             Err(custom(node, "are not adopted"))
+        }
+    }
+
+    /// The same for a purge.
+    fn plan_purge(
+        &self,
+        node: &Node,
+        object: &Object,
+        mentions: &Mentions,
+        is_kind_named: bool,
+        is_whole: bool,
+    ) -> Result<Labels, Pass> {
+        if purge::is_part_of_ownerstamp(node, object, &self.installation) {
+            return Err(Pass::Quiet("it is part of ownerstamp"));
+        }
+        let keeps_opt_out = node.kind.is_namespace() && !is_whole;
+        let keys = purge::Keys::of(node, object, mentions, keeps_opt_out);
+        let copy = mentions.copy_of(node, object).filter(|_| node.kind.custom && !is_kind_named);
+        match (copy, keys.kept.first()) {
+            (Some(_), _) if node.can_go_by_us() => Ok(Labels::Stay),
+            (Some(copy), _) => Err(custom(node, &format!("keep the keys that {copy} has in a template,"))),
+            _ if node.can_go_by_us() || keys.count() > 0 => Ok(Labels::Purge { keeps_opt_out }),
+            (_, Some(why)) => Err(Pass::Told(format!("each {why}"))),
+            _ => Err(Pass::Quiet("nothing of ours is on it")),
         }
     }
 

@@ -1,6 +1,9 @@
 //! The tree, as text or JSON.
 
-use std::io::{self, Write};
+use std::{
+    collections::BTreeMap,
+    io::{self, Write},
+};
 
 use console::style;
 use serde::Serialize;
@@ -20,9 +23,8 @@ use crate::{
 pub(super) struct Drawing<'a> {
     object: Row<'a>,
     exists: bool,
-    created_by: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    collected: Option<Collected>,
+    #[serde(flatten)]
+    about: About,
     #[serde(skip_serializing_if = "Option::is_none")]
     expires: Option<Expires>,
     /// A Job's, if it is ours.
@@ -31,6 +33,17 @@ pub(super) struct Drawing<'a> {
     goes_with: Vec<Row<'a>>,
     dependents: Vec<Row<'a>>,
     not_read: Vec<Gap>,
+}
+
+/// What is known of the object itself, and is not in the graph.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct About {
+    pub created_by: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub collected: Option<Collected>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub why_untied: Vec<String>,
 }
 
 #[derive(Serialize)]
@@ -45,14 +58,7 @@ struct Row<'a> {
 }
 
 impl<'a> Drawing<'a> {
-    pub fn new(
-        ties: &Ties<'a>,
-        root: Index,
-        created_by: Option<String>,
-        collected: Option<Collected>,
-        links: Vec<Link>,
-        not_read: Vec<Gap>,
-    ) -> Self {
+    pub fn new(ties: &Ties<'a>, root: Index, about: About, links: Vec<Link>, not_read: Vec<Gap>) -> Self {
         let graph = ties.graph;
         let row = |index: Option<Index>, title, depth, fate, notes: Vec<String>| Row {
             title,
@@ -74,8 +80,7 @@ impl<'a> Drawing<'a> {
         Self {
             object: row(Some(root), graph[root].id().to_string(), 0, None, Vec::new()),
             exists: !graph[root].is_absent(),
-            created_by,
-            collected,
+            about,
             expires: ties.expires(root),
             ttl_seconds_after_finished: graph[root].our_ttl(),
             goes_with: ties
@@ -91,7 +96,11 @@ impl<'a> Drawing<'a> {
     pub fn write(&self, out: &mut impl Write) -> io::Result<()> {
         writeln!(out, "{}", style(self.object.text()).bold())?;
         if self.exists {
-            writeln!(out, "Created by: {}", safe(self.created_by.as_deref().unwrap_or("not recorded")))?;
+            writeln!(
+                out,
+                "Created by: {}",
+                safe(self.about.created_by.as_deref().unwrap_or("not recorded"))
+            )?;
             let ttl = self.ttl_seconds_after_finished.map(|seconds| {
                 format!(
                     "{} after it has finished, by the ttlSecondsAfterFinished that ownerstamp set",
@@ -107,7 +116,8 @@ impl<'a> Drawing<'a> {
             };
             writeln!(out, "\n{heading}")?;
             branches(out, &self.goes_with)?;
-        } else if let Some(Collected { time, message }) = &self.collected {
+            self.about.why_untied.iter().try_for_each(|why| writeln!(out, "  {}", safe(why)))?;
+        } else if let Some(Collected { time, message }) = &self.about.collected {
             writeln!(out, "The garbage collector deleted it at {}:\n{}", safe(time), safe(message))?;
         } else {
             writeln!(out, "It does not exist, but Anchors name it.")?;
@@ -122,7 +132,10 @@ impl<'a> Drawing<'a> {
         if !self.not_read.is_empty() {
             writeln!(out, "\n{}", style("More may go, as these could not be read:").yellow())?;
         }
-        self.not_read.iter().try_for_each(|gap| writeln!(out, "  {}: {}", gap.what, safe(&gap.cause)))
+        // A tenant may not list dozens of kinds.
+        let mut by_cause = BTreeMap::<_, Vec<_>>::new();
+        self.not_read.iter().for_each(|gap| by_cause.entry(&gap.cause).or_default().push(&*gap.what));
+        by_cause.iter().try_for_each(|(cause, all)| writeln!(out, "  {}: {}", all.join(", "), safe(cause)))
     }
 }
 

@@ -4,6 +4,7 @@ mod collected;
 mod draw;
 mod expiry;
 mod owners;
+mod untied;
 
 use std::{collections::HashMap, io::Write, process::ExitCode};
 
@@ -66,6 +67,8 @@ impl Tree {
 
             let (namespace, mut gaps) = reach(survey, id.namespace.as_deref()).await?;
             let installation = Installation::read(survey, namespace).await?;
+            let why_untied = stored.as_deref().map(|json| untied::reasons(survey, &installation, kind, json));
+            let why_untied = why_untied.transpose()?.unwrap_or_default();
             let stored = stored.as_deref().map(Object::parse).transpose()?;
             let creator =
                 stored.and_then(|it| decide::creator(&it, kind, &installation.policy).map(String::from));
@@ -91,8 +94,8 @@ impl Tree {
             );
 
             let ties = owners::Ties { graph: &graph, installation: &installation, records };
-            let drawing =
-                draw::Drawing::new(&ties, root, creator, collected, graph.fallout(root, &installation), gaps);
+            let about = draw::About { created_by: creator, collected, why_untied };
+            let drawing = draw::Drawing::new(&ties, root, about, graph.fallout(root, &installation), gaps);
             survey.progress.finish_and_clear();
             let mut out = terminal::stdout();
             match self.output {

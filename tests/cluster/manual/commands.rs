@@ -96,7 +96,7 @@ impl<'a> Cluster<'a> {
     }
 
     pub fn release(&self) {
-        let [one, all] = lines(&example("docs/cli.md", "Usage: ownerstamp release"));
+        let [one, all, purge] = lines(&example("docs/cli.md", "Usage: ownerstamp release"));
         let [settings, other] =
             ["settings", "other"].map(|name| self.shop.create(&config_map(name).delete_with("deploy/web")));
         let owners = || [&settings, &other].map(|it| self.shop.read(it).owners().len());
@@ -105,6 +105,8 @@ impl<'a> Cluster<'a> {
         assert_eq!(owners(), [0, 1]);
         self.run(&all);
         assert_eq!(owners(), [0, 0]);
+        self.run(&purge);
+        assert!(!self.shop.read(&settings).to_string().contains("ownerstamp.io/"));
     }
 
     pub fn explain(&self) {
