@@ -499,3 +499,38 @@ fn a_policys_warning_is_printed_once() {
     );
     assert_eq!((run.code, run.err.matches("reaches no Job").count()), (0, 1), "{}", run.err);
 }
+
+#[test]
+fn it_says_who_in_the_input_uses_what_is_to_go() {
+    let user = |name: &str, config: &str| {
+        let spec =
+            format!("  template: {{spec: {{volumes: [{{name: v, configMap: {{name: {config}}}}}]}}}}\n");
+        format!("---\n{}{spec}", WEB.replace("web", name))
+    };
+    let unused = config_map("ownerstamp.io/delete-when: unused");
+    let used = explain(&[], format!("{unused}{}", user("web", "settings")));
+    used.says(
+        0,
+        &["in use, and then not for 1h, from ownerstamp.io/delete-when", "used by  Deployment/web\n"],
+    );
+    assert!(!used.out.contains("nothing in the input"), "{}", used.out);
+    for input in [user("web", "other"), user("web\n  namespace: other", "settings")] {
+        explain(&[], format!("{unused}{input}")).says(0, &["nothing in the input uses it"]);
+    }
+
+    let users = user("web", "settings") + &user("api", "settings");
+    explain(&[], config_map("ownerstamp.io/delete-with: deploy/web") + &users)
+        .says(0, &["used by  Deployment/api\n"]);
+    explain(&[], config_map("ownerstamp.io/delete-when: idle")).says(1, &["[malformed-declaration]"]);
+}
+
+#[test]
+fn the_presets_for_what_is_unused_show_on_hashed_config_and_on_claims() {
+    let policy = "presets: [generated-config, statefulset-claims]";
+    let hashed = config_map("").replace("settings", "settings-7b2c4f9hkm");
+    under(policy, &[], &hashed).says(0, &["not for 1h, from rule preset:generated-config"]);
+    under(policy, &[], &config_map("")).says(0, &["1 unchanged"]);
+    let set = WEB.replace("Deployment", "StatefulSet") + "  volumeClaimTemplates: [{metadata: {name: data}}]";
+    under(policy, &[], &set)
+        .says(0, &["data-web-0", "preset:statefulset-claims", "used by  StatefulSet/web"]);
+}

@@ -16,6 +16,7 @@ mod spelling;
 mod table;
 mod terminal;
 mod tree;
+mod users;
 
 use std::{env, io, path::Path, process::ExitCode};
 

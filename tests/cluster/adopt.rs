@@ -145,3 +145,30 @@ fn an_unchanged_object_is_counted_and_gets_a_row_only_if_it_was_named() {
     assert!(!report.contains("apps/stamped"), "{report}");
     assert!(ns.ownerstamp(&["adopt", "deploy/stamped"]).success().contains("apps/stamped"));
 }
+
+#[test]
+fn it_says_who_uses_what_is_to_go_once_unused_and_what_has_no_user_stays() {
+    let sandbox =
+        Sandbox::exclusive("{presets: [generated-config], rules: [{match: {kinds: [cm]}, deleteDelay: 2s}]}");
+    let ns = sandbox.namespace("adopt-unused");
+    let [used, idle, plain] =
+        ["used-7b2c4f9hkm", "idle-7b2c4f9hkm", "plain"].map(|name| ns.create_unstamped(&config_map(name)));
+    let volumes = json!([{"name": "config", "configMap": {"name": used.name()}}]);
+    let spec = json!({"spec": {"replicas": 0, "template": {"spec": {"volumes": volumes}}}});
+    let web = ns.create(&deployment("web").with(spec));
+
+    for args in [&["adopt"][..], &["adopt", "--apply"]] {
+        let report = ns.ownerstamp(args).success();
+        let row = |name| report.lines().find(|row| row.contains(name)).unwrap();
+        assert!(row("/used-").contains("expires once it has been in use, and then not for 2s"), "{report}");
+        assert!(row("/used-").contains("Deployment/web uses it"), "{report}");
+        assert!(row("/idle-").contains("no user was found"), "{report}");
+        assert!(report.contains("No user was found for 1 object"), "{report}");
+    }
+    eventually("its use to be seen", || {
+        ns.anchor_of(&ns.read(&used))["status"]["expiry"]["usedBy"].is_string()
+    });
+    ns.delete(&web);
+    ns.assert_goes(&used);
+    ns.assert_stay(&[&idle, &plain]);
+}

@@ -37,6 +37,7 @@ fn after_the_documented_uninstall_no_key_of_ours_is_left_and_no_pod_has_restarte
     let policy = "{presets: [routes, jobs], rules: [{match: {kinds: [Pod]}, labels: {team: red}}]}";
     let sandbox = Sandbox::private().policy(policy).start();
     let (ns, opted_out) = (sandbox.namespace("purge"), sandbox.namespace("opted-out"));
+    ns.add_nodes();
     let claims = json!({"spec": {"volumeClaimTemplates": [{"metadata": {"name": "data"}, "spec": claim("")["spec"]}]}});
     let workloads = [deployment("web"), stateful_set("db").with(claims), daemon_set("agent")]
         .map(|it| ns.create(&it.delete_with("svc/web").with_annotation(HISTORY_LIMIT, "3")));

@@ -150,3 +150,46 @@ fn it_says_why_an_object_is_not_tied() {
         assert_eq!(ns.ownerstamp(&["tree", object, "-ojson"]).json().get("whyUntied"), None);
     }
 }
+
+fn mounting(workload: Value, config_maps: &[&str]) -> Value {
+    let volumes =
+        Vec::from_iter(config_maps.iter().map(|name| json!({"name": name, "configMap": {"name": name}})));
+    workload.with(json!({"spec": {"template": {"spec": {"volumes": volumes}}}}))
+}
+
+#[test]
+fn it_shows_who_uses_an_object_and_what_goes_or_stays_by_that() {
+    let ns = Sandbox::shared().namespace("tree-used");
+    let web = ns.create(&mounting(deployment("web"), &["own", "shared", "tied", "tied-shared"]));
+    ns.roll_out(&web);
+    let mut watched = [ns.revisions(), ns.list("v1", "Pod")].concat();
+    ns.create(
+        &mounting(deployment("api"), &["shared", "tied-shared"]).with(json!({"spec": {"replicas": 0}})),
+    );
+    for name in ["own", "shared", "never"] {
+        let stored = ns.create(&shown(config_map(name)).with_annotation(DELETE_WHEN, "unused").delay("1s"));
+        let is_seen = || ns.anchor_of(&stored)["status"]["expiry"]["usedBy"].is_string();
+        eventually("its use to be seen", || name == "never" || is_seen());
+        watched.extend([ns.anchor_of(&stored), stored]);
+    }
+    for name in ["tied", "tied-shared"] {
+        watched.push(ns.create(&shown(config_map(name)).delete_with("deploy/web").delay("0s")));
+    }
+
+    for (object, words) in [
+        ("cm/shared", "Used by: Deployment/api, Deployment/web, ReplicaSet/"),
+        ("cm/own", "Expires: not while it is in use (once it has been in use, and then not for 1s)"),
+        ("cm/own", "by ownerstamp.io/delete-when: unused"),
+        ("cm/never", "Used by: no workload\nExpires: not until it has been seen in use"),
+        (
+            "deploy/web",
+            "tied-shared  STAYS  (by ownerstamp.io/delete-with: deployments.apps/web; Deployment/api uses it)",
+        ),
+    ] {
+        let drawn = ns.ownerstamp(&["tree", object]).success();
+        assert!(drawn.contains(words), "{drawn}");
+    }
+    let used_by = |object| ns.ownerstamp(&["tree", object, "-ojson"]).json()["usedBy"].take();
+    assert_eq!((&used_by("cm/own")[0], used_by("deploy/web")), (&json!("Deployment/web"), Value::Null));
+    assert_eq!(delete_and_compare(&ns, &web, &watched), ["own", "tied"]);
+}

@@ -8,6 +8,7 @@ use crate::{
     inventory::{Failure, Node, Reply},
     names,
     object::Object,
+    usage::User,
     values::OwnerId,
 };
 
@@ -25,6 +26,8 @@ pub(super) struct Outcome {
     pub stays_tied: bool,
     /// The owners that it has newly got, and that do not exist.
     pub missing_owners: Vec<OwnerId>,
+    /// Who uses it, if it is newly to go once nothing does.
+    pub users: Option<Vec<User>>,
     /// What the changes do not show.
     pub remarks: Vec<String>,
 }
@@ -54,7 +57,7 @@ impl Job<'_> {
         let json = remote.get(address.0, address.1, address.2).await?;
         let before = Object::parse(&json)?;
         let outcome = async |reply, is_unanswered| {
-            Ok::<_, Failure>(Outcome { is_unanswered, ..self.outcome(node, labels, &before, reply).await? })
+            Ok::<_, Failure>(Outcome { is_unanswered, ..self.outcome(node, labels, &json, reply).await? })
         };
         // The webhook consumes the annotation. Without one it would stay on the object.
         let is_consumed =
@@ -90,13 +93,17 @@ impl Job<'_> {
         &self,
         node: &Node,
         labels: Labels,
-        before: &Object<'_>,
+        json: &str,
         reply: Reply,
     ) -> Result<Outcome, Failure> {
-        let after = Object::parse(&reply.body)?;
+        let (before, after) = (&Object::parse(json)?, Object::parse(&reply.body)?);
+        let is_newly_tied = self.verb != Verb::Release && before.references() != after.references();
+        let users = if is_newly_tied { self.users(node, &after).await? } else { None };
+        let unused_delay = users.as_ref().and_then(|_| self.unused_delay(node, json));
         let field = self.installation.policy.history_field(&node.kind);
         let mut outcome = Outcome {
-            difference: Difference::between(before, &after, field),
+            difference: Difference::between(before, &after, field, unused_delay),
+            users,
             stays_tied: our_references(&after).next().is_some() || our_ttl(&after).is_some(),
             ..Outcome::default()
         };
@@ -111,7 +118,7 @@ impl Job<'_> {
                 .remarks
                 .push("keeps its keys, which its operator may have copied to a pod template".into());
         }
-        if self.verb != Verb::Release && before.references() != after.references() {
+        if is_newly_tied {
             outcome.missing_owners = self.missing_owners(node, &after).await;
         }
         Ok(Outcome { warnings: reply.warnings, ..outcome })

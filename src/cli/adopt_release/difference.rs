@@ -21,14 +21,20 @@ pub(super) struct Difference {
 }
 
 impl Difference {
-    pub fn between(before: &Object, after: &Object, field: Option<&HistoryField>) -> Self {
+    /// `unused_delay` is that of the trigger that the write brings, where it is known.
+    pub fn between(
+        before: &Object,
+        after: &Object,
+        field: Option<&HistoryField>,
+        unused_delay: Option<u32>,
+    ) -> Self {
         let read = |object: &Object| object.get::<i64, _>(field?.path());
         let limit = read(after).filter(|limit| read(before) != Some(*limit));
         let from = read(before).map_or("none".into(), |limit| limit.to_string());
         let mut words = Vec::from_iter(limit.map(|limit| format!("history limit {from} -> {limit}")));
 
-        words.extend(only_on(after, before));
-        words.extend(only_on(before, after).map(|terms| format!("no longer {terms}")));
+        words.extend(only_on(after, before, unused_delay));
+        words.extend(only_on(before, after, None).map(|terms| format!("no longer {terms}")));
         let ttls =
             [before, after].map(|it| it.get(&JOB_TTL).map_or("none".into(), |ttl| Delay(ttl).to_string()));
         words.extend((ttls[0] != ttls[1]).then(|| format!("TTL {}", ttls.join(" -> "))));
@@ -68,13 +74,17 @@ impl Difference {
 }
 
 /// The owners and the deadline that one object has and the other lacks.
-fn only_on<'a>(object: &'a Object, other: &'a Object) -> impl Iterator<Item = String> {
+fn only_on<'a>(
+    object: &'a Object,
+    other: &'a Object,
+    unused_delay: Option<u32>,
+) -> impl Iterator<Item = String> {
     let is_new = |reference: &&OwnerReference| other.references().iter().all(|it| it.uid != reference.uid);
     object
         .references()
         .iter()
         .filter(is_new)
-        .flat_map(|reference| {
+        .flat_map(move |reference| {
             match Record::of(object)
                 .and_then(|record| record.basis)
                 .filter(|_| anchor::is_reference(reference))
@@ -82,8 +92,10 @@ fn only_on<'a>(object: &'a Object, other: &'a Object) -> impl Iterator<Item = St
                 Some(basis) => {
                     let owners = (!basis.with.is_empty())
                         .then(|| format!("goes with {} (Anchor {})", basis.with, reference.name));
-                    let expiry =
-                        basis.expiry.map(|it| format!("expires {}", deadline::in_words(it.after, it.at)));
+                    let expiry = basis.expiry.map(|it| {
+                        let unused = it.unused.map(|unused| unused.delay.or(unused_delay));
+                        format!("expires {}", deadline::in_words(it.after, it.at, unused))
+                    });
                     [owners, expiry]
                 }
                 None => [Some(format!("goes with {} {}", reference.kind, reference.name)), None],

@@ -9,13 +9,14 @@ mod purge;
 mod report;
 mod rights;
 mod select;
+mod unused;
 
 use std::{collections::HashSet, process::ExitCode};
 
 use clap::Args;
 use futures::{StreamExt, stream};
 
-use super::{connection::Connection, naming::not_empty};
+use super::{connection::Connection, naming::not_empty, users::Users};
 use crate::{
     inventory::{Failure, Graph, Installation, Node, Query, Survey},
     kinds::KindName,
@@ -116,7 +117,8 @@ struct Job<'a> {
     verb: Verb,
     options: &'a Options,
     survey: &'a Survey,
-    installation: Installation,
+    installation: &'a Installation,
+    users: Users<'a>,
     /// `None` for the whole cluster.
     namespace: Option<String>,
     /// Read for a purge, and only then.
@@ -140,12 +142,13 @@ impl Options {
         self.connection.run(async |survey| {
             let choice = select::Choice::new(self, survey)?;
             let namespace = choice.namespace(self, survey);
-            let installation = Installation::read(survey, namespace.as_deref()).await?;
+            let installation = &Installation::read(survey, namespace.as_deref()).await?;
             let mentions = match purges {
-                true => Some(Mentions::read(survey, namespace.as_deref(), &installation).await?),
+                true => Some(Mentions::read(survey, namespace.as_deref(), installation).await?),
                 false => None,
             };
-            let job = Job { verb, options: self, survey, installation, namespace, mentions };
+            let users = Users::new(survey, &installation.settings);
+            let job = Job { verb, options: self, survey, installation, users, namespace, mentions };
             let selection = choice.select(&job).await?;
             let history = job.history(&selection.targets).await?;
 

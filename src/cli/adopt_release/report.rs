@@ -41,6 +41,8 @@ pub(super) struct Report<'a> {
     has_rows: bool,
     /// The objects that have got an owner that does not exist.
     waiting: usize,
+    /// The objects that are to go once unused, and are unused already.
+    never_used: usize,
     leaves_anchors: bool,
 }
 
@@ -79,7 +81,7 @@ impl Job<'_> {
 }
 
 impl<'a> Report<'a> {
-    pub fn new(job: &'a Job, selection: &'a Selection, history: Graph) -> Self {
+    pub fn new(job: &'a Job<'a>, selection: &'a Selection, history: Graph) -> Self {
         let widest = selection.targets.iter().map(|target| cells(target, "to release", String::new()));
         Self {
             job,
@@ -93,6 +95,7 @@ impl<'a> Report<'a> {
             anchors: None,
             has_rows: false,
             waiting: 0,
+            never_used: 0,
             leaves_anchors: false,
         }
     }
@@ -146,6 +149,10 @@ impl<'a> Report<'a> {
             self.waiting += 1;
             let verb = if outcome.missing_owners.len() == 1 { "does" } else { "do" };
             words.insert(0, format!("{} {verb} not exist", OwnerId::list(&outcome.missing_owners)));
+        }
+        if let Some(users) = &outcome.users {
+            self.never_used += usize::from(users.is_empty());
+            words.push(users.first().map_or("no user was found".into(), |user| format!("{user} uses it")));
         }
         if !words.is_empty() {
             words.extend(outcome.remarks.iter().cloned());
@@ -238,6 +245,14 @@ impl<'a> Report<'a> {
                 "An owner of {} does not exist, and deletes nothing until it has been seen. Delete what is a leftover \
                  already; scan lists it.",
                 counted(self.waiting, "object")
+            )?;
+        }
+        if self.never_used > 0 {
+            writeln!(
+                out,
+                "No user was found for {}, and what is never seen in use stays. Delete what is a leftover already; \
+                 scan lists it.",
+                counted(self.never_used, "object")
             )?;
         }
         if let Some(notice) = self.job.audit_notice() {

@@ -238,7 +238,7 @@ impl Job<'_> {
         is_kind_named: bool,
         is_whole: bool,
     ) -> Result<Labels, Pass> {
-        if purge::is_part_of_ownerstamp(node, object, &self.installation) {
+        if purge::is_part_of_ownerstamp(node, object, self.installation) {
             return Err(Pass::Quiet("it is part of ownerstamp"));
         }
         let keeps_opt_out = node.kind.is_namespace() && !is_whole;
@@ -255,7 +255,7 @@ impl Job<'_> {
 
     /// Why no write to this object reaches the webhook, if so.
     pub(super) fn exemption(&self, node: &Node) -> Option<&'static str> {
-        let installation = &self.installation;
+        let installation = self.installation;
         if node.is_terminating {
             Some("it is being deleted")
         } else if node.namespace.as_deref().is_some_and(|name| installation.settings.excludes(name)) {

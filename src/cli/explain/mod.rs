@@ -4,6 +4,7 @@ mod claims;
 mod learn;
 mod outcome;
 mod print;
+mod users;
 
 use std::{path::PathBuf, process::ExitCode};
 
@@ -100,6 +101,7 @@ impl Explain {
                 ..Settings::default()
             },
             learned: Learned::from(&manifests),
+            users: users::Users::new(&manifests, self.namespace.as_deref().unwrap_or("default")),
             namespace: self.namespace.as_deref(),
             user: User {
                 name: self.user.as_deref().unwrap_or(""),

@@ -5,10 +5,10 @@ use std::sync::Arc;
 use anyhow::{Context, bail};
 use serde_json::{Value, json};
 
-use super::{Format, claims, learn::Learned};
+use super::{Format, claims, learn::Learned, users::Users};
 use crate::{
     admission,
-    decide::{Decision, Facts, Level, Reason, Record, User},
+    decide::{Decision, Facts, Level, Reason, Record, Tie, User},
     kinds::{Kind, split_api_version},
     manifests::{BadManifest, Manifest},
     names,
@@ -16,6 +16,7 @@ use crate::{
     policy::Policy,
     rehearsal::Rehearsal,
     settings::Settings,
+    usage::Target,
     values::{OwnerId, quoted},
 };
 
@@ -23,6 +24,7 @@ pub(super) struct Explainer<'a> {
     pub policy: Policy,
     pub settings: Settings,
     pub learned: Learned,
+    pub users: Users<'a>,
     pub namespace: Option<&'a str>,
     pub user: User<'a>,
     pub format: Option<Format>,
@@ -36,6 +38,8 @@ pub(super) struct Outcome {
     pub stamped: Option<String>,
     /// Where the cluster may do otherwise, for a cause that no manifest shows.
     pub caveats: Vec<String>,
+    /// The objects in the input that keep it from going by using it.
+    pub users: Vec<String>,
 }
 
 const UNDER_HELM: &str = "as no rule ties what Helm tracks; helm template | kubectl apply does";
@@ -84,6 +88,12 @@ impl Explainer<'_> {
         decision.notes.extend(denials);
         let mut caveats = caveats(kind, &written, manifest, &decision);
         caveats.extend(if_created(&rehearsal, &written, manifest, &decision, &mut facts)?);
+        let users = self.users(kind, namespace, &written, &decision);
+        if users.is_empty() && decision.tie.as_ref().is_some_and(goes_once_unused) {
+            caveats.push(
+                "nothing in the input uses it, and what is never seen in use does not go as unused".into(),
+            );
+        }
 
         let stamped = match self.format.filter(|_| !decision.is_denied()) {
             Some(format) => {
@@ -99,7 +109,28 @@ impl Explainer<'_> {
         };
         let name = written.meta.name.as_ref().or(written.meta.generate_name.as_ref());
         let id = OwnerId::new(kind, namespace, name.map_or("", |name| name));
-        Ok(Outcome { title: format!("{id} ({})", manifest.place), decision, stamped, caveats })
+        Ok(Outcome { title: format!("{id} ({})", manifest.place), decision, stamped, caveats, users })
+    }
+
+    /// An owner that uses the object does not keep it, as it has gone by then.
+    fn users(
+        &self,
+        kind: &Kind,
+        namespace: Option<&str>,
+        object: &Object,
+        decision: &Decision,
+    ) -> Vec<String> {
+        let (Some(tie), Some(namespace)) = (&decision.tie, namespace) else { return Vec::new() };
+        let is_the_trigger = goes_once_unused(tie);
+        let target = Target::of(kind, object).filter(|it| is_the_trigger || it.kind.is_needed_by_pods());
+        let users =
+            target.iter().flat_map(|it| self.users.of(namespace, it, &self.learned.catalog, &self.settings));
+        let is_an_owner =
+            |kind: &str, name: &str| tie.owners().iter().any(|it| it.kind == kind && it.name == name);
+        users
+            .filter(|it| is_the_trigger || !is_an_owner(&it.kind, &it.name))
+            .map(ToString::to_string)
+            .collect()
     }
 
     fn namespace_of<'a>(&'a self, kind: &Kind, object: &'a Object) -> anyhow::Result<Option<&'a str>> {
@@ -153,6 +184,10 @@ fn written_by(manifest: &Manifest, entry: Value) -> serde_json::Result<Value> {
     let mut sent = manifest.to_value()?;
     sent["metadata"]["managedFields"] = json!([entry]);
     Ok(sent)
+}
+
+fn goes_once_unused(tie: &Tie) -> bool {
+    matches!(tie, Tie::Anchored(spec) if spec.expiry.as_ref().is_some_and(|it| it.unused.is_some()))
 }
 
 fn is_a_helm_hook(object: &Object) -> bool {

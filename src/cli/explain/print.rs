@@ -54,7 +54,7 @@ pub(super) fn outcomes(out: &mut impl Write, outcomes: &[Outcome], format: Optio
 }
 
 fn report(out: &mut impl Write, outcomes: &[Outcome]) -> io::Result<()> {
-    for Outcome { title, decision, caveats, .. } in outcomes {
+    for Outcome { title, decision, caveats, users, .. } in outcomes {
         writeln!(out, "{}", style(safe(title)).bold())?;
         let shown = |note: &&Note| !decision.is_denied() || note.level >= Level::Warn;
         for note in decision.notes.iter().filter(shown) {
@@ -65,6 +65,9 @@ fn report(out: &mut impl Write, outcomes: &[Outcome]) -> io::Result<()> {
                 Level::Skip => style("left   ").dim(),
             };
             writeln!(out, "  {word}  {}", safe(&note.to_string()))?;
+        }
+        if !users.is_empty() && !decision.is_denied() {
+            writeln!(out, "  {}  {}", style("used by").green(), safe(&users.join(", ")))?;
         }
         for caveat in caveats.iter().filter(|_| !decision.is_denied()) {
             writeln!(out, "  {}  {}", style("but    ").yellow(), safe(caveat))?;

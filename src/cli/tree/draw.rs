@@ -18,6 +18,8 @@ use crate::{
     values::Delay,
 };
 
+const MOST_USERS: usize = 8;
+
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct Drawing<'a> {
@@ -44,6 +46,9 @@ pub(super) struct About {
     pub collected: Option<Collected>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub why_untied: Vec<String>,
+    /// Each as `KIND/NAME`. `None` for an object that has no notion of use.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub used_by: Option<Vec<String>>,
 }
 
 #[derive(Serialize)]
@@ -101,6 +106,9 @@ impl<'a> Drawing<'a> {
                 "Created by: {}",
                 safe(self.about.created_by.as_deref().unwrap_or("not recorded"))
             )?;
+            if let Some(users) = &self.about.used_by {
+                writeln!(out, "Used by: {}", safe(&first_of(users)))?;
+            }
             let ttl = self.ttl_seconds_after_finished.map(|seconds| {
                 format!(
                     "{} after it has finished, by the ttlSecondsAfterFinished that ownerstamp set",
@@ -149,6 +157,15 @@ impl Row<'_> {
         let notes =
             if self.notes.is_empty() { String::new() } else { format!("  ({})", self.notes.join("; ")) };
         format!("{}{stays}{}", safe(&self.title), style(safe(&notes)).dim())
+    }
+}
+
+/// Workloads come first, and their pods may be hundreds.
+fn first_of(users: &[String]) -> String {
+    match users.split_at_checked(MOST_USERS) {
+        _ if users.is_empty() => "no workload".into(),
+        Some((first, rest)) if !rest.is_empty() => format!("{} and {} more", first.join(", "), rest.len()),
+        _ => users.join(", "),
     }
 }
 

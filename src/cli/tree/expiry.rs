@@ -12,11 +12,14 @@ use crate::{
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct Expires {
-    /// Unless it is renewed. `None` until the server has seen the Anchor.
+    /// Unless it is renewed or used. `None` until the server has seen the Anchor, or while only its use counts.
     at: Option<Timestamp>,
     deadline: String,
     notice_given: bool,
     held: Option<String>,
+    /// Why it has no time yet.
+    #[serde(skip)]
+    pending: &'static str,
 }
 
 impl Expires {
@@ -37,7 +40,13 @@ impl Expires {
         }
         // The status shows a hold only once the notice is due.
         let held = installation.hold(expiry_hold, spec, node.namespace.as_deref()).map(String::from);
+        let pending = match status.filter(|_| expiry.unused.is_some()) {
+            Some(status) if status.used_by.is_some() => "not while it is in use",
+            Some(_) => "not until it has been seen in use",
+            None => "not yet known",
+        };
         Some(Self {
+            pending,
             at: status.and_then(|status| Some(status.at.as_ref()?.0)),
             deadline: deadline::of_anchor(expiry),
             notice_given: status.is_some_and(|status| status.noticed_at.is_some()),
@@ -45,8 +54,12 @@ impl Expires {
         })
     }
 
+    pub fn is_held(&self) -> bool {
+        self.held.is_some()
+    }
+
     pub fn text(&self) -> String {
-        let at = self.at.map_or("not yet known".into(), |at| format!("{at:.0}"));
+        let at = self.at.map_or(self.pending.into(), |at| format!("{at:.0}"));
         let notice = if self.notice_given { "; it has had its notice" } else { "" };
         let terms = if self.deadline == format!("at {at}") { "a fixed time" } else { &self.deadline };
         let held = self.held.as_ref().map(|why| format!(", but it is held as {why}")).unwrap_or_default();

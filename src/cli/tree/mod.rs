@@ -3,6 +3,7 @@
 mod collected;
 mod draw;
 mod expiry;
+mod in_use;
 mod owners;
 mod untied;
 
@@ -15,15 +16,18 @@ use super::{
     connection::Connection,
     naming::{self, Named, not_empty},
     terminal,
+    users::Users,
 };
 use crate::{
     decide::{self, Record},
     inventory::{Failure, Gap, Graph, Installation, Node, Query, Survey},
     object::Object,
+    usage::Target,
 };
 
 const EXAMPLES: &str = "\
-It only reads. What would go is what `kubectl delete` sets off, once every delay is over.
+It only reads. What would go is what `kubectl delete` sets off, once every delay is over. For a ConfigMap, Secret,
+PersistentVolumeClaim, ServiceAccount, Service or PodDisruptionBudget it also shows who uses it.
 
 Examples:
   # What would go with this Deployment?
@@ -70,6 +74,7 @@ impl Tree {
             let why_untied = stored.as_deref().map(|json| untied::reasons(survey, &installation, kind, json));
             let why_untied = why_untied.transpose()?.unwrap_or_default();
             let stored = stored.as_deref().map(Object::parse).transpose()?;
+            let target = stored.as_ref().and_then(|object| Target::of(kind, object));
             let creator =
                 stored.and_then(|it| decide::creator(&it, kind, &installation.policy).map(String::from));
             let query = |kind| Query { namespace, whole: Node::has_terms(kind), ..Query::default() };
@@ -93,9 +98,18 @@ impl Tree {
                 graph.gaps.iter().cloned().chain(survey.stale_gaps()).chain(installation.policy_gap.clone()),
             );
 
+            let users = Users::new(survey, &installation.settings);
+            let mut in_use = in_use::InUse { graph: &graph, installation: &installation, users, gaps };
+            let used_by = match id.namespace.as_deref().zip(target) {
+                Some((namespace, target)) => Some(in_use.users_of(namespace, &target).await?),
+                None => None,
+            };
+            let used_by = used_by.map(|users| users.iter().map(ToString::to_string).collect());
+            let links = in_use.fallout(root).await?;
+
             let ties = owners::Ties { graph: &graph, installation: &installation, records };
-            let about = draw::About { created_by: creator, collected, why_untied };
-            let drawing = draw::Drawing::new(&ties, root, about, graph.fallout(root, &installation), gaps);
+            let about = draw::About { created_by: creator, collected, why_untied, used_by };
+            let drawing = draw::Drawing::new(&ties, root, about, links, in_use.gaps);
             survey.progress.finish_and_clear();
             let mut out = terminal::stdout();
             match self.output {

@@ -88,13 +88,12 @@ impl Ties<'_> {
                     Some(rule) => format!("rule {}", rule.name),
                     None => format!("{}: {}", names::DELETE_WITH, basis.with),
                 }));
-                match basis.expiry.as_ref().map(|expiry| (&expiry.rule, expiry.after, expiry.at)) {
-                    Some((Some(rule), ..)) => sources.push(format!("rule {}", rule.name)),
-                    Some((None, after, at)) => {
-                        sources.extend(after.map(|it| format!("{}: {}", names::DELETE_AFTER, Delay(it))));
-                        sources.extend(at.map(|it| format!("{}: {it:.0}", names::DELETE_AT)));
-                    }
-                    None => {}
+                if let Some(rule) = basis.expiry_rule() {
+                    sources.push(format!("rule {}", rule.name));
+                } else if let Some(expiry) = &basis.expiry {
+                    sources.extend(expiry.after.map(|it| format!("{}: {}", names::DELETE_AFTER, Delay(it))));
+                    sources.extend(expiry.at.map(|it| format!("{}: {it:.0}", names::DELETE_AT)));
+                    sources.extend(expiry.unused.as_ref().map(|_| format!("{}: unused", names::DELETE_WHEN)));
                 }
                 sources.dedup();
                 format!("by {}", sources.join(" and "))

@@ -10,7 +10,8 @@ use crate::{
     rehearsal::Rehearsal,
 };
 
-const OBSTACLES: [Reason; 12] = [
+const OBSTACLES: [Reason; 13] = [
+    Reason::AlwaysInUse,
     Reason::NoOwner,
     Reason::KeepMarker,
     Reason::Inherited,
