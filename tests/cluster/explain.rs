@@ -79,7 +79,8 @@ fn it_reads_and_prints_yaml_as_kubectl_reads_it() {
         "v: {a: 1}\n  v: {b: 2}\n...\nignored: 1",
     ];
     let specs = Vec::from_iter(plain.chain(keys).chain(others.map(String::from)));
-    let head = "---#next\napiVersion: example.com/v1\nkind: Widget\nmetadata: {name: a}\nspec:\n  ";
+    let head =
+        "# a comment\n---#another\napiVersion: example.com/v1\nkind: Widget\nmetadata: {name: a}\nspec:\n  ";
     let file =
         ns.sandbox.write("scalars.yaml", &specs.iter().map(|it| format!("{head}{it}\n")).collect::<String>());
     let by_kubectl = |file: &str| {

@@ -44,7 +44,14 @@ pub(super) async fn despite_conflicts<T>(write: impl AsyncFn() -> Result<T, Fail
 
 impl Job<'_> {
     pub(super) async fn change(&self, node: &Node, labels: Labels) -> Result<Outcome, Failure> {
-        match despite_conflicts(async || self.try_change(node, labels).await).await {
+        let change = async {
+            let outcome = despite_conflicts(async || self.try_change(node, labels).await).await?;
+            if self.options.apply && matches!(labels, Labels::Purge { .. }) && !outcome.stays_tied {
+                self.remove_traces(node).await?;
+            }
+            Ok::<_, Failure>(outcome)
+        };
+        match change.await {
             Err(failure) if failure.is_gone(&node.kind, &node.name) => {
                 Ok(Outcome { is_gone: true, ..Outcome::default() })
             }

@@ -9,6 +9,7 @@ mod purge;
 mod report;
 mod rights;
 mod select;
+mod traces;
 mod unused;
 
 use std::{collections::HashSet, process::ExitCode};

@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use anyhow::bail;
 
-use super::{Job, Options, Verb, mentions::Mentions, purge};
+use super::{Job, Options, Verb, mentions::Mentions, purge, traces};
 use crate::{
     cli::naming::{self, Named},
     decide::Record,
@@ -84,10 +84,10 @@ impl Choice {
         let is_kind_named = !self.objects.is_empty() || !self.kinds.is_empty();
         let (is_named, is_whole) = (!self.objects.is_empty(), !is_kind_named && options.selector.is_none());
         let mut selection = Selection { is_named, is_whole, ..Selection::default() };
-        let mut consider = |kind: &Arc<Kind>, object: &Object, _: &str| {
+        let mut consider = |kind: &Arc<Kind>, object: &Object, json: &str| {
             let node = Node::new(kind, object);
             let plan = match &job.mentions {
-                Some(mentions) => job.plan_purge(&node, object, mentions, is_kind_named, is_whole),
+                Some(mentions) => job.plan_purge(&node, object, json, mentions, is_kind_named, is_whole),
                 None => job.plan(&node, object, is_named, is_kind_named),
             };
             match plan {
@@ -234,6 +234,7 @@ impl Job<'_> {
         &self,
         node: &Node,
         object: &Object,
+        json: &str,
         mentions: &Mentions,
         is_kind_named: bool,
         is_whole: bool,
@@ -247,7 +248,9 @@ impl Job<'_> {
         match (copy, keys.kept.first()) {
             (Some(_), _) if node.can_go_by_us() => Ok(Labels::Stay),
             (Some(copy), _) => Err(custom(node, &format!("keep the keys that {copy} has in a template,"))),
-            _ if node.can_go_by_us() || keys.count() > 0 => Ok(Labels::Purge { keeps_opt_out }),
+            _ if node.can_go_by_us() || keys.count() > 0 || traces::removal(json).is_some() => {
+                Ok(Labels::Purge { keeps_opt_out })
+            }
             (_, Some(why)) => Err(Pass::Told(format!("each {why}"))),
             _ => Err(Pass::Quiet("nothing of ours is on it")),
         }

@@ -17,7 +17,8 @@ struct Stored {
 
 /// The patch that takes such notes off, if the object has any.
 pub(super) fn removal(json: &str) -> Option<Value> {
-    let Stored { mut metadata } = serde_json::from_str(Some(json).filter(|it| it.contains(names::PREFIX))?).ok()?;
+    let Stored { mut metadata } =
+        serde_json::from_str(Some(json).filter(|it| it.contains(names::PREFIX))?).ok()?;
     let mut entries = metadata.get_mut("managedFields")?.take();
     let mut has_traces = false;
     for entry in entries.as_array_mut()? {
@@ -34,7 +35,9 @@ pub(super) fn removal(json: &str) -> Option<Value> {
     others.retain(|entry| entry["manager"] != names::INSTALLATION);
     // The API server ignores an empty list.
     others.extend(others.is_empty().then(|| json!({})));
-    has_traces.then(|| json!({"metadata": {"resourceVersion": metadata["resourceVersion"], "managedFields": entries}}))
+    has_traces.then(
+        || json!({"metadata": {"resourceVersion": metadata["resourceVersion"], "managedFields": entries}}),
+    )
 }
 
 impl Job<'_> {
