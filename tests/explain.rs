@@ -218,18 +218,24 @@ fn other_tools_files_are_passed_over_and_the_rest_is_explained() {
         ("my app/part/kustomization.yml", "{apiVersion: kustomize.config.k8s.io/v1alpha1, kind: Component}"),
         ("my app/values.yaml", "kind: DaemonSet\nreplicas: 2"),
         ("my app/patch.json", r#"[{"op": "remove", "path": "/spec/replicas"}]"#),
+        ("my app/settings.json", "// not JSON\n{,}"),
         ("my app/cluster.yaml", "{apiVersion: kind.x-k8s.io/v1alpha4, kind: Cluster}"),
         ("my app/chart/Chart.yaml", "name: shop"),
         ("my app/chart/templates/a.yaml", "{{- if .Values.a }}"),
     ];
     let run = explain_in(&files, &["-R", "my app"], "");
     run.says(0, &["1 object: 1 stamped"]);
-    assert_eq!(run.err.matches("passed over").count(), 6, "{}", run.err);
+    assert_eq!(run.err.matches("passed over").count(), 7, "{}", run.err);
     assert!(run.err.contains("kubectl kustomize 'my app' | ownerstamp explain -"), "{}", run.err);
     explain_in(&files, &["my app/web.yaml", "my app/values.yaml"], "").says(0, &["1 object:"]);
     explain_in(&files, &["my app/part"], "").says(2, &["kubectl kustomize 'my app/part'", "no objects"]);
 
-    for faulty in ["{kind: Secret, metadata: {name: a}}", "{apiVersion: v1, kind: Secret}", "a: [1"] {
+    for faulty in [
+        "{kind: Secret, metadata: {name: a}}",
+        "{apiVersion: v1, kind: Secret}",
+        "apiVersion: [1",
+        "// mine\n{\"apiVersion\": \"v1\"}",
+    ] {
         files.push(("my app/faulty.yaml", faulty));
         explain_in(&files, &["my app"], "").says(2, &["faulty.yaml:"]);
     }

@@ -51,9 +51,16 @@ impl Document<'_> {
         if self.text.trim_start().starts_with(['{', '[']) {
             // YAML's flow style starts the same way.
             self.parse_json().or_else(|error| self.parse_yaml().map_err(|_| error))
+        } else if self.text.starts_with("//") || self.text.starts_with("/*") {
+            Err(self.line(1).bad("JSON has no comments; remove this one"))
         } else {
             self.parse_yaml()
         }
+    }
+
+    /// All that can be told of one that does not parse.
+    pub fn has_an_api_version(&self) -> bool {
+        self.text.contains("apiVersion")
     }
 
     /// Helm puts this comment right after each `---`.

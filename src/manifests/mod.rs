@@ -72,7 +72,7 @@ pub fn read(paths: &[PathBuf], recursive: bool) -> Result<Input, BadManifest> {
     let documents: Vec<_> = files.iter().flat_map(documents::split).collect();
     let mut contents = map_deep(&documents, content).into_iter();
     for of_a_file in documents.chunk_by(|a, b| std::ptr::eq(a.file, b.file)) {
-        let contents = contents.by_ref().take(of_a_file.len()).collect::<Result<Vec<_>, _>>()?;
+        let contents = contents.by_ref().take(of_a_file.len()).collect::<Vec<_>>();
         // Beside an object, anything else is a mistake. Alone, it is another tool's file.
         if contents.iter().all(|it| !it.is_meant_as_objects) && contents.iter().any(Content::is_something) {
             let file = of_a_file[0].file;
@@ -88,15 +88,20 @@ pub fn read(paths: &[PathBuf], recursive: bool) -> Result<Input, BadManifest> {
     Ok(all)
 }
 
-fn content(document: &Document) -> Result<Content, BadManifest> {
-    let Parsed { values, ambiguities } = document.parse()?;
+fn content(document: &Document) -> Content {
+    let Parsed { values, ambiguities } = match document.parse() {
+        Ok(parsed) => parsed,
+        Err(fault) => {
+            return Content { is_meant_as_objects: document.has_an_api_version(), input: Err(fault) };
+        }
+    };
     let is_meant_as_objects = values.iter().any(|(_, value)| strangers::is_meant_as_an_object(value));
     let mut manifests = Vec::new();
     let flattened = values.into_iter().try_for_each(|(place, value)| flatten(place, value, &mut manifests));
     if document.is_from_helm() {
         manifests.iter_mut().for_each(|manifest| manifest.is_from_helm = true);
     }
-    Ok(Content { is_meant_as_objects, input: flattened.map(|()| Input { manifests, warnings: ambiguities }) })
+    Content { is_meant_as_objects, input: flattened.map(|()| Input { manifests, warnings: ambiguities }) }
 }
 
 impl Content {
