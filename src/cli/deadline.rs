@@ -9,9 +9,9 @@ pub fn in_words(after_seconds: Option<u32>, at: Option<Timestamp>, unused: Optio
     let terms = [
         after_seconds.map(|seconds| format!("after {} without a deploy", Delay(seconds))),
         at.map(|at| format!("at {at:.0}")),
-        unused.map(|delay| {
-            let delay = delay.map_or("its delay".into(), |seconds| Delay(seconds).to_string());
-            format!("once it has been in use, and then not for {delay}")
+        unused.map(|delay| match delay {
+            Some(seconds) => format!("once it has been in use, and then not for {}", Delay(seconds)),
+            None => "once it has gone out of use".into(),
         }),
     ];
     Vec::from_iter(terms.into_iter().flatten()).join(", or ")
