@@ -21,7 +21,8 @@ fn the_demo_counts_leftovers_without_ownerstamp_and_none_with_it() {
         let words: Vec<_> = row.split_whitespace().collect();
         words[words.len() - 2..].join(" ")
     });
-    assert_eq!(counts.collect::<Vec<_>>(), ["without with", "5 0", "1 0", "1 0", "5 0", "20 0", "7 7"]);
+    let (leftovers, in_use) = (["5 0", "1 0", "1 0", "5 0", "20 0", "3 0"], ["7 7", "3 3", "1 1"]);
+    assert_eq!(counts.collect::<Vec<_>>(), [&["without with"][..], &leftovers, &in_use].concat());
     assert_eq!(table.trim(), example("README.md", "without  with").trim());
     assert_eq!(fs::read_dir(&temporary).unwrap().count(), 0, "the sandbox is gone");
 }
