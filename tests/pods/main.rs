@@ -10,4 +10,5 @@ mod install;
 mod made_up_reviews;
 mod own_node;
 mod policy_check;
+mod rollback;
 mod rollouts;
