@@ -1,7 +1,8 @@
 //! ownerstamp's requests, as the API server's audit log has them.
 
-use std::fs;
+use std::{collections::HashMap, fs, ops::Range};
 
+use jiff::Timestamp;
 use tempfile::TempDir;
 
 use crate::support::*;
@@ -35,6 +36,22 @@ impl Audit {
 
     pub fn writes_during(&self, work: impl FnOnce()) -> f64 {
         self.count_during(&["watch", "get", "list"], work)
+    }
+
+    /// How often ownerstamp listed a namespace in that time, for the kind that it listed most. Pages count as one.
+    pub fn lists_in(&self, namespace: &str, time: Range<Timestamp>) -> f64 {
+        let log = fs::read_to_string(self.0.path().join("log")).unwrap();
+        let path = format!("/namespaces/{namespace}/");
+        let is_list = |line: &&str| line.contains(r#""verb":"list""#) && line.contains(&path);
+        let mut lists = HashMap::<String, f64>::new();
+        for line in log.lines().filter(is_list).filter(|line| !line.contains("continue=")) {
+            let entry: Value = serde_json::from_str(line).unwrap();
+            if time.contains(&entry["requestReceivedTimestamp"].as_str().unwrap().parse().unwrap()) {
+                *lists.entry(entry["objectRef"]["resource"].to_string()).or_default() += 1.0;
+            }
+        }
+        assert!(log.lines().any(|line| is_list(&line)), "the audit log shows no list of {namespace}");
+        lists.into_values().fold(0.0, f64::max)
     }
 
     fn count_during(&self, other_verbs: &[&str], work: impl FnOnce()) -> f64 {

@@ -8,6 +8,7 @@ mod latency;
 mod outage;
 mod owners;
 mod size;
+mod usage;
 mod wide;
 
 pub const ALL: &[(&str, fn())] = &[
@@ -17,6 +18,7 @@ pub const ALL: &[(&str, fn())] = &[
     ("wide", wide::run),
     ("anchors", anchors::run),
     ("expiry", expiry::run),
+    ("usage", usage::run),
     ("outage", outage::run),
     ("size", size::run),
     ("explain", explain::run),
