@@ -16,7 +16,7 @@ use crate::{
 };
 
 pub(super) enum Desire<'a> {
-    Tie(DesiredTie<'a>),
+    Tie(Box<DesiredTie<'a>>),
     /// An annotation or a rule asks for a tie, but the object gets none, for this reason.
     Declined(Note),
     Nothing,
@@ -146,7 +146,7 @@ impl<'a> Desire<'a> {
         let basis = Basis { rule: rule.map(|rule| rule.id.clone()), expiry, ..Basis::default() };
         DesiredTie { with, delay: Delay(0), rule, expiry_rule, unused, basis }
             .with_terms(context, side)
-            .map(Self::Tie)
+            .map(|tie| Self::Tie(Box::new(tie)))
     }
 
     pub fn tie(&self) -> Option<&DesiredTie<'a>> {

@@ -20,7 +20,7 @@ impl<'a> Wanted<'a> {
     pub fn of(context: &Context<'a>) -> Result<Self, Note> {
         let object = context.new.object;
         let tie = match Desire::of(context, &context.new, FromRules::in_update(context)) {
-            Desire::Tie(tie) => tie,
+            Desire::Tie(tie) => *tie,
             Desire::Declined(why) => return Err(unwanted(&why.message)),
             Desire::Nothing if object.opts_out() => return Err(unwanted("it has opted out")),
             Desire::Nothing => {
