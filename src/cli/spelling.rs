@@ -2,13 +2,13 @@
 
 use crate::{
     kinds::{Catalog, Kind, KindName},
-    policy::{ROUTES, Rule},
+    policy::Rule,
 };
 
 /// The rule's kinds that the catalog lacks. A preset names kinds that few clusters have all of.
 pub fn unknown_kinds<'a>(rule: &'a Rule, catalog: &'a Catalog) -> impl Iterator<Item = &'a KindName> {
     let is_unknown = |name: &&KindName| !catalog.kinds().any(|kind| name.matches(kind));
-    rule.matcher.kinds.iter().filter(|_| rule.name() != ROUTES).filter(is_unknown)
+    rule.matcher.kinds.iter().filter(|_| !rule.name().starts_with("preset:")).filter(is_unknown)
 }
 
 /// The kind that the fewest keystrokes make of this name, and how many.

@@ -86,7 +86,7 @@ fn the_suggested_policy_loads_and_reaches_the_leftovers_but_nothing_that_only_lo
     dead_budget(&ns, "removed", json!({}));
     ns.create(&config_map("settings-2456789bcd"));
     ns.create(&config_map("by-hand"));
-    ns.create(&claim("by-hand"));
+    ns.create(&claim("by-hand-1"));
     ns.create(&service("removed").with(json!({"spec": {"selector": {"pods-of": "removed"}}})));
 
     let report = suggest();

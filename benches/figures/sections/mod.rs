@@ -1,6 +1,7 @@
 //! A section is what `scripts/bench NAME` runs.
 
 mod anchors;
+mod clean;
 mod cpu;
 mod expiry;
 mod explain;
@@ -21,5 +22,6 @@ pub const ALL: &[(&str, fn())] = &[
     ("usage", usage::run),
     ("outage", outage::run),
     ("size", size::run),
+    ("clean", clean::run),
     ("explain", explain::run),
 ];

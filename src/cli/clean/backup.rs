@@ -26,7 +26,7 @@ impl Job<'_> {
         if wanted.is_empty() {
             return Ok(saved);
         }
-        wanted.sort_by_key(|target| manifest::restore_order(&target.node.kind));
+        wanted.sort_by_key(|target| manifest::is_restored_last(&target.node.kind));
         let path = self.options.backup.clone().unwrap_or_else(default_path);
         let unwritten = || format!("nothing was deleted, as the backup {} cannot be written", path.display());
         let mut backup = Backup::create(&path).with_context(unwritten)?;

@@ -50,14 +50,9 @@ pub(super) fn is_saved(kind: &Kind) -> bool {
     !Node::is_anchor(kind)
 }
 
-/// The API server refuses an object before its namespace, a pod before its ServiceAccount, and most users' binding
-/// before its role.
-pub(super) fn restore_order(kind: &Kind) -> u8 {
-    match &*kind.kind {
-        "Namespace" => 0,
-        "Pod" | "RoleBinding" | "ClusterRoleBinding" => 2,
-        _ => 1,
-    }
+/// The API server refuses a pod before its ServiceAccount, and most users' binding before its role.
+pub(super) fn is_restored_last(kind: &Kind) -> bool {
+    matches!(&*kind.kind, "Pod" | "RoleBinding" | "ClusterRoleBinding")
 }
 
 /// What goes for good with an object of this kind.

@@ -1,5 +1,6 @@
 //! `clean`: what goes, what stays, and that the backup brings it back.
 
+pub mod mess;
 mod races;
 mod relay;
 mod rights;

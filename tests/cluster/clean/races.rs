@@ -7,7 +7,7 @@ fn what_comes_back_into_use_or_changes_before_its_delete_stays() {
     let ns = Sandbox::shared().namespace("clean-races");
     let [used, owning, edited, kept_late, replaced, unused] =
         ["used", "owning", "edited", "kept-late", "replaced", "unused"]
-            .map(|name| ns.create(&config_map(name)));
+            .map(|name| ns.create(&config_map(&format!("{name}-settings"))));
     let bound = ns.create(&binding("bound", "returns"));
     let (file, mut is_saved, mut late) = (backup(&ns), false, Vec::new());
 
@@ -16,7 +16,7 @@ fn what_comes_back_into_use_or_changes_before_its_delete_stays() {
     let output = relay::ownerstamp(&ns, &args, |request| {
         if !is_saved && fs::metadata(&file).is_ok_and(|it| it.len() > 0) {
             is_saved = true;
-            let volumes = json!({"volumes": [{"name": "v", "configMap": {"name": "used"}}]});
+            let volumes = json!({"volumes": [{"name": "v", "configMap": {"name": used.name()}}]});
             ns.create(
                 &deployment("returns").with(json!({"spec": {"replicas": 0, "template": {"spec": volumes}}})),
             );
@@ -30,7 +30,7 @@ fn what_comes_back_into_use_or_changes_before_its_delete_stays() {
                 ns.annotate(&kept_late, "helm.sh/resource-policy", "keep");
             } else if request.contains("/replaced") {
                 ns.delete(&replaced);
-                late.push(ns.create(&config_map("replaced")));
+                late.push(ns.create(&config_map(replaced.name())));
             }
         }
     })
@@ -39,8 +39,8 @@ fn what_comes_back_into_use_or_changes_before_its_delete_stays() {
     ns.assert_goes(&unused);
     ns.assert_not_collected(&[&used, &owning, &edited, &kept_late, &bound, &late[0], &late[1]]);
     assert!(output.contains("\n1 deleted, 6 skipped"), "{output}");
-    assert_row(&output, "used", "no longer finds it");
-    assert_row(&output, "kept-late", "has changed");
+    assert_row(&output, used.name(), "no longer finds it");
+    assert_row(&output, kept_late.name(), "has changed");
 }
 
 #[test]

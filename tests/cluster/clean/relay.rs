@@ -2,7 +2,7 @@
 
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
-use std::process::Stdio;
+use std::process::{Child, Stdio};
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
@@ -12,10 +12,9 @@ use super::*;
 /// Runs ownerstamp through `kubectl proxy`, which makes its requests readable. `before` sees each piece that the
 /// command sends, and none passes until it returns.
 pub fn ownerstamp(ns: &Session, args: &[&str], before: impl FnMut(&str) + Send) -> Output {
-    let mut kubectl =
-        ns.sandbox.command("kubectl").args(["proxy", "--port=0"]).stdout(Stdio::piped()).spawn().unwrap();
-    let mut greeting = String::new();
-    BufReader::new(kubectl.stdout.as_mut().unwrap()).read_line(&mut greeting).unwrap();
+    let proxy = ns.sandbox.command("kubectl").args(["proxy", "--port=0"]).stdout(Stdio::piped()).spawn();
+    let (mut proxy, mut greeting) = (Running(proxy.unwrap()), String::new());
+    BufReader::new(proxy.0.stdout.as_mut().unwrap()).read_line(&mut greeting).unwrap();
     let upstream = greeting.split_whitespace().last().unwrap();
 
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
@@ -28,11 +27,13 @@ pub fn ownerstamp(ns: &Session, args: &[&str], before: impl FnMut(&str) + Send) 
     });
     let config = ns.sandbox.write(&format!("{}.kubeconfig", ns.namespace), &config.to_string());
     let (before, is_done) = (&Mutex::new(before), AtomicBool::new(false));
-    let output = thread::scope(|scope| {
+    thread::scope(|scope| {
         scope.spawn(|| {
             for mut client in listener.incoming().flatten().take_while(|_| !is_done.load(Ordering::Relaxed)) {
                 let mut server = TcpStream::connect(upstream).unwrap();
                 let (mut answers, mut caller) = (server.try_clone().unwrap(), client.try_clone().unwrap());
+                // Small writes would each wait for the last one's acknowledgement.
+                [&server, &client].into_iter().for_each(|stream| stream.set_nodelay(true).unwrap());
                 thread::spawn(move || io::copy(&mut answers, &mut caller));
                 scope.spawn(move || {
                     let mut buffer = [0; 16 << 10];
@@ -48,8 +49,14 @@ pub fn ownerstamp(ns: &Session, args: &[&str], before: impl FnMut(&str) + Send) 
         is_done.store(true, Ordering::Relaxed);
         let _wakes_the_listener = TcpStream::connect(address);
         output
-    });
-    kubectl.kill().unwrap();
-    kubectl.wait().unwrap();
-    output
+    })
+}
+
+struct Running(Child);
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        let _ = self.0.kill();
+        let _ = self.0.wait();
+    }
 }

@@ -86,8 +86,8 @@ fn a_named_check_is_cleaned_and_restored_and_no_value_of_a_secret_is_printed() {
     let pod = ns.create(&pod("ended").with(json!({"spec": {"nodeName": "node-1"}})));
     end(&ns, &pod);
     let going = [
-        ns.create(&secret("password").with(json!({"data": {"password": value}}))),
-        ns.create(&claim("data")),
+        ns.create(&secret("old-password").with(json!({"data": {"password": value}}))),
+        ns.create(&claim("old-data")),
         ns.create(&service("removed").with(selecting)),
         ns.create(&virtual_service("dead", &["gone"])),
         pod,

@@ -45,6 +45,8 @@ fn a_mess_is_found_whole_and_the_suggested_policy_prevents_most_of_it() {
     );
     assert_eq!(size("Service", "mailer")["loadBalancers"], 1);
 
+    crate::clean::mess::clean_and_restore(&mess);
+
     sandbox.install(&[]);
     sandbox.set_policy(&hurried(report["suggestedPolicy"].as_str().unwrap()));
     let again = Mess::build(&sandbox);

@@ -21,7 +21,7 @@ const PRESETS: [(&str, &str); 5] = [
 ];
 
 pub(super) struct Suggestion {
-    /// A whole policy. `None` if the installed one has all that would help.
+    /// It loads as a policy of its own too. `None` if the installed one has all that would help.
     pub yaml: Option<String>,
     /// How many leftovers it prevents.
     pub preventable: usize,
@@ -29,11 +29,8 @@ pub(super) struct Suggestion {
 
 impl Suggestion {
     pub fn heading(&self, leftovers: usize) -> String {
-        format!(
-            "These lines of policy would have prevented {} of {}",
-            self.preventable,
-            counted(leftovers, "leftover")
-        )
+        let leftovers = counted(leftovers, "leftover");
+        format!("Added to your policy, these lines would have prevented {} of {leftovers}", self.preventable)
     }
 }
 

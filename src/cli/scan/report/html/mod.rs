@@ -56,12 +56,11 @@ impl Report<'_> {
             writeln!(out, r#"<div class="charts">"#)?;
             let checks = summary.checks.iter().map(|(check, sum)| (check.code(), *sum)).collect();
             self.write_chart(out, "check", &checks, usize::MAX)?;
-            writeln!(out, "<div>")?;
             self.write_chart(out, "team", &summary.teams, MOST_BARS)?;
             if self.scene.criteria.namespace.is_none() {
                 self.write_chart(out, "namespace", &summary.namespaces, MOST_BARS)?;
             }
-            writeln!(out, "</div></div>")?;
+            writeln!(out, "</div>")?;
             self.write_leftovers(out, &summary)?;
         }
         for rule in self.rules() {
