@@ -8,6 +8,7 @@ mod explain;
 mod latency;
 mod outage;
 mod owners;
+mod scan;
 mod size;
 mod usage;
 mod wide;
@@ -23,5 +24,6 @@ pub const ALL: &[(&str, fn())] = &[
     ("outage", outage::run),
     ("size", size::run),
     ("clean", clean::run),
+    ("scan", scan::run),
     ("explain", explain::run),
 ];

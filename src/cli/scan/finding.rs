@@ -91,6 +91,19 @@ impl Finding {
         Self { fix, ..self }
     }
 
+    /// Keeps `clean` from it for its `markers` or for what it owns, and warns whoever runs the cure.
+    pub(super) fn spare(&mut self, markers: Option<Spared>, owns_others: bool) {
+        const ASKS: &str = " --interactive";
+        self.spared = markers.or(owns_others.then_some(Spared::OwnsOthers));
+        if owns_others && !self.cure.contains(ASKS) {
+            self.reason += ", and other objects go with it";
+            self.cure += ASKS;
+        }
+        if matches!(markers, Some(Spared::Tracked(_))) {
+            self.reason += "; remove it from the deployment tool's source too";
+        }
+    }
+
     /// Whether `clean` deletes it, once its check is chosen.
     pub fn is_cleanable(&self) -> bool {
         self.fix.is_a_delete() && self.spared.is_none()

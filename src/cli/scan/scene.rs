@@ -112,11 +112,8 @@ impl Scene<'_> {
             finding.team = self.team(&graph, &notes.teams, finding.object);
             finding.since = finding.since.or(graph[finding.object].created);
             if finding.fix == Fix::Delete {
-                let owns = || ownership.owns_others(finding.object).then_some(Spared::OwnsOthers);
-                finding.spared = notes.spared.get(&finding.object).copied().or_else(owns);
-                if matches!(finding.spared, Some(Spared::Tracked(_))) {
-                    finding.reason += "; remove it from the deployment tool's source too";
-                }
+                finding
+                    .spare(notes.spared.get(&finding.object).copied(), ownership.owns_others(finding.object));
             }
         }
         Ok(Found { graph, findings, effects, opted_out: notes.opted_out, gaps })

@@ -13,7 +13,8 @@ use crate::{
 pub(super) fn by_its_markers(node: &Node, object: &Object) -> Option<Spared> {
     let is_applied_job = || node.kind.is("batch", "Job") && runs_again(object);
     (object.keep_marker().map(Spared::KeepMarker))
-        .or_else(|| object.tracker().map(Spared::Tracked))
+        // A ReplicaSet has its Deployment's annotations.
+        .or_else(|| object.tracker().filter(|_| !object.is_controlled()).map(Spared::Tracked))
         .or_else(|| is_applied_job().then_some(Spared::AppliedJob))
 }
 

@@ -75,6 +75,7 @@ fn each_check_finds_its_leftovers_and_none_of_their_twins() {
     let cure = |kind, name| finding(&report, kind, name)["cure"].as_str().unwrap();
     assert!(cure("ValidatingWebhookConfiguration", "half-dead").starts_with("kubectl edit "));
     assert!(cure("ValidatingWebhookConfiguration", "dead").starts_with("kubectl delete "));
+    assert_eq!(["one-off", "owner"].map(|job| cure("Job", job).ends_with(" --interactive")), [false, true]);
 
     let idle = Leftover::all_in(&scan(&["--only=idle-namespace", "--idle=0s"]));
     let namespaces = admin.list("v1", "Namespace");
@@ -260,11 +261,13 @@ fn jobs(cases: &Cases) {
     let schedule = ns.create(&cron_job("schedule", json!({})));
     let finished = [
         cases.left("finished-job", job("one-off")),
+        cases.left("finished-job", job("owner")),
         ns.create(&job("with-ttl").with(json!({"spec": {"ttlSecondsAfterFinished": 9999}}))),
         ns.create(&job("scheduled").controlled_by(&schedule)),
         ns.create(&job("kept").with_annotation("helm.sh/resource-policy", "keep")),
         ns.create(&job("synced").with_label("kustomize.toolkit.fluxcd.io/name", "apps")),
     ];
+    cases.stay([config_map("result").owned_by(&finished[1])]);
     finished.iter().for_each(|job| kubelet::finish(ns, job));
     cases.stay([job("running"), job("suspended").with(json!({"spec": {"suspend": true}}))]);
 }

@@ -61,7 +61,7 @@ const DESCRIPTIVE: [&str; 20] = [
     "version",
 ];
 
-pub(super) fn needs_no_reference(kind: &Kind, object: &Object, team_label: &str) -> bool {
+pub(super) fn needs_no_reference(kind: &Kind, object: &Object) -> bool {
     let name = object.name();
     match &*kind.kind {
         "ConfigMap" | "Secret" => {
@@ -72,7 +72,7 @@ pub(super) fn needs_no_reference(kind: &Kind, object: &Object, team_label: &str)
                 || CONFIG_ANNOTATIONS
                     .iter()
                     .any(|key| object.meta.annotations.keys_under(key).next().is_some())
-                || labels.any(|key| key != team_label && !only_describes(key))
+                || labels.any(|key| !only_describes(key))
         }
         "ServiceAccount" => ACCOUNTS.contains(&name) || is_the_platforms(object),
         _ => is_the_platforms(object),

@@ -61,7 +61,9 @@ impl Notes {
         others: &[Finding],
     ) -> Result<Vec<Finding>, Failure> {
         let settings = &scene.installation.settings;
-        if !scene.has_listed(graph, |kind| settings.is_deployed(kind)) {
+        if !scene
+            .has_listed(graph, |kind| settings.is_deployed(kind) || (kind.namespaced && is_foreign(kind)))
+        {
             return Ok(Vec::new());
         }
         let idle = i64::from(scene.criteria.thresholds.idle.0);

@@ -2,9 +2,12 @@
 
 use std::collections::HashSet;
 
-use super::{Check, Finding, Scene, Seen, uses::Uses};
+use super::{
+    Check, Finding, Scene, Seen,
+    uses::{self, Uses},
+};
 use crate::{
-    cli::scan::Size,
+    cli::scan::{Confidence, Size},
     inventory::{Graph, Index},
     kinds::Kind,
     object::{Object, Text},
@@ -50,6 +53,8 @@ impl Notes {
             return Vec::new();
         }
         let knows_slices = scene.has_listed(graph, |kind| kind.is("discovery.k8s.io", "EndpointSlice"));
+        // A custom workload that could not be read may have a template, though it has no pod and no revision.
+        let knows_all = scene.has_listed(graph, |kind| uses::reads(scene, kind));
         let finding = |(index, target, size): (Index, Target, _)| {
             let node = &graph[index];
             let check = match target.kind {
@@ -60,8 +65,12 @@ impl Notes {
                 _ => Check::DeadService,
             };
             let reason = "its selector matches no pod and no pod template";
-            (uses.is_unused(node.namespace.as_deref(), &target))
-                .then(|| Finding { size, ..scene.left_over(check, graph, index, reason) })
+            let confidence = if knows_all { check.confidence() } else { Confidence::Likely };
+            (uses.is_unused(node.namespace.as_deref(), &target)).then(|| Finding {
+                size,
+                confidence,
+                ..scene.left_over(check, graph, index, reason)
+            })
         };
         self.suspects.into_iter().filter_map(finding).collect()
     }

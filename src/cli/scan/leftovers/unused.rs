@@ -81,9 +81,7 @@ impl Notes {
         let kinds = scene.survey.kinds(namespace);
         let lists = kinds.filter(|kind| check_of(kind).is_some_and(|check| scene.criteria.wants(check)));
         let note = |kind: &Arc<Kind>, object: &Object, _: &str| {
-            if scene.is_old(object.created())
-                && !conventions::needs_no_reference(kind, object, scene.criteria.team_label)
-            {
+            if scene.is_old(object.created()) && !conventions::needs_no_reference(kind, object) {
                 unnamed.add(kind, object);
             }
         };
