@@ -291,13 +291,13 @@ fn an_expired_page_token_is_survived_with_or_without_a_new_one() {
 }
 
 #[test]
-fn a_scan_only_reads_and_only_metadata_and_waits_out_a_busy_server() {
+fn a_scan_only_reads_and_only_metadata_where_that_will_do_and_waits_out_a_busy_server() {
     let was_busy = Mutex::new(false);
     let mock = Mock::start(move |head| {
         let is_first = head.contains(WIDGETS) && !std::mem::replace(&mut *was_busy.lock().unwrap(), true);
         is_first.then(|| (429, json!({})))
     });
-    let output = mock.scan(json!({}));
+    let output = scan(json!({"server": mock.url}), json!({}), &["--only=unstamped"]);
     assert!(output.status.success() && output.stderr.is_empty(), "{output:?}");
     let requests = mock.requests.lock().unwrap();
     assert!(requests.iter().all(|head| head.starts_with("GET ")));

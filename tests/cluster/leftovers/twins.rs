@@ -140,6 +140,8 @@ fn config_that_pods_use(cases: &Cases) {
     // Neither a namesake, a label, a longer name nor its own manifest is a use.
     cases.left("unused-config", config_map("web").with_label("app", "web"));
     cases.left("unused-config", config_map("of-old"));
+    // It is a word in the description of kube-root-ca.crt.
+    cases.left("unused-config", secret("bundle"));
     cases.left("unused-config", config_map("selfish").with(json!({"data": {"name": "selfish"}})));
     ns.kubectl_with(&["apply"], &secret("applied")).success();
     cases.expect("unused-config", &ns.read(&secret("applied")));
@@ -152,6 +154,7 @@ fn config_that_others_name(cases: &Cases) {
     let argument = format!("--default-ssl-certificate={}/of-controller", ns.namespace);
     elsewhere.create(&stopped("ingress", json!({"containers": container(json!({"args": [argument]}))})));
     elsewhere.create(&widget("unrelated").with(json!({"spec": {"secret": "named-in-another-namespace"}})));
+    elsewhere.create(&virtual_service("unrelated", &["named-in-another-namespace"]).delete_with("none"));
     let parameters = json!({"csi.storage.k8s.io/provisioner-secret-name": "of-storage-class"});
     let of_volume =
         json!({"spec": {"csi": {"nodeStageSecretRef": {"name": "of-volume", "namespace": ns.namespace}}}});

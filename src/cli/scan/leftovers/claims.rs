@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, ops::Range};
 
-use super::{Seen, autoscalers, unused::Evidence};
+use super::{Key, Seen, autoscalers, unused::Evidence};
 use crate::{
     cli::terminal::counted,
     inventory::{Index, Node},
@@ -11,7 +11,7 @@ use crate::{
 
 /// The ordinals of each StatefulSet's pods, by its namespace and name.
 #[derive(Default)]
-pub(super) struct StatefulSets(HashMap<(Option<Box<str>>, Box<str>), (Index, Range<u32>)>);
+pub(super) struct StatefulSets(HashMap<Key, (Index, Range<u32>)>);
 
 pub(super) fn ordinal(claim: &str) -> Option<u32> {
     claim.rsplit_once('-')?.1.parse().ok()

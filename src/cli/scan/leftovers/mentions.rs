@@ -27,9 +27,11 @@ const FREE_TEXT: [&str; 12] = [
 ];
 
 /// These describe the object that bears them.
-const BOOKKEEPING: [&str; 5] = [
+const BOOKKEEPING: [&str; 7] = [
     names::LAST_APPLIED,
     names::PREFIX,
+    "kubernetes.io/change-cause",
+    "kubernetes.io/description",
     "meta.helm.sh/",
     "argocd.argoproj.io/tracking-id",
     "kapp.k14s.io/original",
@@ -89,15 +91,20 @@ impl Unnamed {
             namespaces.extend(words(text).filter(|word| self.namespaces.contains(*word)));
         });
         let own = object.meta.namespace.as_deref();
-        // Istio looks for a Secret where the gateway's pods run, which the object does not say.
-        let reaches_all = own.is_none() || kind.group == "networking.istio.io";
+        // Istio looks for a credential where the gateway's pods run, which the object does not say.
+        let mut credentials = Vec::new();
+        if let Some(spec) = object.at(&["spec"]).filter(|_| kind.group == "networking.istio.io") {
+            values_below(spec.get(), |key| key.starts_with("credentialName"), |name| credentials.push(name));
+        }
         for name in named {
             let Some(places) = self.by_name.get_mut(name) else { continue };
             places.retain(|place| {
                 let namespace = place.namespace.as_deref();
                 let is_itself = name == object.name() && namespace == own && *place.kind == *kind;
-                let is_in_reach =
-                    reaches_all || namespace == own || namespace.is_none_or(|it| namespaces.contains(it));
+                let is_in_reach = own.is_none()
+                    || credentials.contains(&name)
+                    || namespace == own
+                    || namespace.is_none_or(|it| namespaces.contains(it));
                 is_itself || !is_in_reach
             });
         }

@@ -36,6 +36,9 @@ use crate::{
     values::{DeleteWith, OwnerId, is_never},
 };
 
+/// A namespace, and a name in it.
+type Key = (Option<Box<str>>, Box<str>);
+
 /// An object as it passes.
 pub(super) struct Seen<'a> {
     pub index: Index,

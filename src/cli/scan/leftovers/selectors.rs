@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::{
-    Check, Finding, Scene, Seen,
+    Check, Finding, Key, Scene, Seen,
     uses::{self, Uses},
 };
 use crate::{
@@ -22,7 +22,7 @@ const BY_SELECTOR: &str = "endpointslice-controller.k8s.io";
 pub(super) struct Notes {
     suspects: Vec<(Index, Target, Option<Size>)>,
     /// The Services, by namespace and name, that have endpoints from elsewhere, such as another cluster.
-    fed: HashSet<(Option<Box<str>>, Box<str>)>,
+    fed: HashSet<Key>,
 }
 
 pub(super) fn reads(kind: &Kind) -> bool {

@@ -6,7 +6,7 @@ use std::{
 };
 
 use super::{
-    Check, Finding, Scene, Seen, autoscalers,
+    Check, Finding, Key, Scene, Seen, autoscalers,
     claims::{self, StatefulSets},
     conventions, goes_by_its_tie,
     helm::Tools,
@@ -36,7 +36,7 @@ pub(super) struct Notes {
     suspects: Vec<Suspect>,
     stateful_sets: StatefulSets,
     /// By namespace and name, the applications that have a workload.
-    applications: HashSet<(Option<Box<str>>, Box<str>)>,
+    applications: HashSet<Key>,
     gaps: Vec<Gap>,
 }
 
