@@ -70,13 +70,16 @@ fn assert_every_revision_has_what_it_names(sandbox: &Sandbox) {
     for user in [everywhere.list("apps/v1", "ReplicaSet"), everywhere.list("v1", "Pod")].concat() {
         let ns = everywhere.within(user["metadata"]["namespace"].as_str().unwrap());
         let spec = user.pointer("/spec/template/spec").unwrap_or(&user["spec"]);
-        let references: [(_, fn(&str) -> Value); 4] = [
-            ("/containers/0/envFrom/0/configMapRef/name", config_map),
-            ("/containers/0/envFrom/1/secretRef/name", secret),
-            ("/volumes/0/persistentVolumeClaim/claimName", claim),
-            ("/serviceAccountName", service_account),
+        let references = [
+            ("/containers/0/envFrom/0/configMapRef/name", "ConfigMap"),
+            ("/containers/0/envFrom/1/secretRef/name", "Secret"),
+            ("/volumes/0/persistentVolumeClaim/claimName", "PersistentVolumeClaim"),
+            ("/serviceAccountName", "ServiceAccount"),
         ];
-        for object in references.iter().filter_map(|(path, kind)| Some(kind(spec.pointer(path)?.as_str()?))) {
+        for object in references
+            .iter()
+            .filter_map(|(path, kind)| Some(object("v1", kind, spec.pointer(path)?.as_str()?)))
+        {
             assert!(!ns.read(&object).is_terminating());
             named += 1;
         }

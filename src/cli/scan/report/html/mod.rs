@@ -112,7 +112,7 @@ impl Report<'_> {
         writeln!(out, r#"<section class="chart"><h2>By {by}</h2>"#)?;
         let longest = sums.values().map(|sum| sum.count).max().unwrap_or(1);
         for (name, sum) in ranked(sums).into_iter().take(most) {
-            let oldest = self.age(sum.oldest).map(|age| format!("oldest {age}"));
+            let oldest = self.age(sum.oldest).map(|age| format!("oldest&nbsp;{age}"));
             let details = [Some(sum.size.to_string()).filter(|size| !size.is_empty()), oldest];
             writeln!(
                 out,
