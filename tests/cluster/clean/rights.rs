@@ -23,6 +23,17 @@ fn a_namespaces_admin_can_clean_and_restore_and_takes_along_nothing_that_is_hidd
 
     ns.kubectl(&["create", "-f", &backup(&ns), "--as=tenant"]).success();
     assert!(going.iter().all(|object| ns.exists(object)));
+
+    fs::remove_file(backup(&ns)).unwrap();
+    let selecting =
+        ns.create(&service("removed").with(json!({"spec": {"selector": {"pods-of": "removed"}}})));
+    eventually("its EndpointSlice", || !ns.list("discovery.k8s.io/v1", "EndpointSlice").is_empty());
+    let config = ns.create(&config_map("old-settings"));
+    let output = clean(&ns, &["--only=dead-service,unused-config", "--apply", "--as=tenant"]).success();
+    assert_row(&output, "removed", "stays: forbidden");
+    ns.assert_goes(&selecting);
+    // A Widget could name it.
+    ns.assert_alive(&[&config]);
 }
 
 #[test]

@@ -117,3 +117,27 @@ fn a_named_check_is_cleaned_and_restored_and_no_value_of_a_secret_is_printed() {
     let spec = &ns.read(&going[4])["spec"];
     assert!(spec["nodeName"].is_null() && spec["schedulingGates"].is_array(), "{spec}");
 }
+
+#[test]
+fn a_restored_claim_waits_for_its_retained_volume() {
+    let ns = Sandbox::shared().namespace("clean-volume");
+    let volume = ns.create(&object("v1", "PersistentVolume", &ns.namespace).with(json!({"spec": {
+        "capacity": {"storage": "5Gi"},
+        "accessModes": ["ReadWriteOnce"],
+        "csi": {"driver": "disks.example.com", "volumeHandle": ns.namespace},
+        "claimRef": {"namespace": ns.namespace, "name": "retained-data"},
+    }})));
+    let claim = ns.create(&claim("retained-data"));
+    let await_phase =
+        |object, phase| eventually_eq("the phase", phase, || ns.read(object)["status"]["phase"].take());
+    await_phase(&claim, "Bound");
+
+    let output = clean(&ns, &["--only=unused-claim", "--apply"]).success();
+    assert!(output.contains("1 deleted (5 GiB)"), "{output}");
+    await_phase(&volume, "Released");
+    ns.assert_goes(&claim);
+    ns.kubectl(&["create", "-f", &backup(&ns)]).success();
+    await_phase(&claim, "Pending");
+    ns.patch(&volume, &json!({"spec": {"claimRef": {"uid": null}}}));
+    await_phase(&claim, "Bound");
+}
