@@ -15,7 +15,7 @@ use crate::{
 };
 
 /// The first page shows how large the objects are, and later ones are sized to about this.
-const PAGE_BYTES: usize = 2 << 20;
+const PAGE_BYTES: usize = 1 << 20;
 const FIRST_PAGE: u32 = 100;
 const LARGEST_PAGE: usize = 2500;
 const MOST_RESTARTS: usize = 3;
