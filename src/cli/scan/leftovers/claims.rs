@@ -13,7 +13,7 @@ use crate::{
 #[derive(Default)]
 pub(super) struct StatefulSets(HashMap<Key, (Index, Range<u32>)>);
 
-pub(super) fn ordinal(claim: &str) -> Option<u32> {
+fn ordinal(claim: &str) -> Option<u32> {
     claim.rsplit_once('-')?.1.parse().ok()
 }
 

@@ -7,7 +7,7 @@ use std::{
 
 use super::{
     Check, Finding, Key, Scene, Seen, autoscalers,
-    claims::{self, StatefulSets},
+    claims::StatefulSets,
     conventions, goes_by_its_tie,
     helm::Tools,
     mentions::{self, Unnamed},
@@ -46,7 +46,7 @@ struct Suspect {
     applications: Box<[Box<str>]>,
     size: Option<Size>,
     is_tracked: bool,
-    is_applied: bool,
+    is_of_a_stateful_set: bool,
     has_an_owner: bool,
 }
 
@@ -110,7 +110,7 @@ impl Notes {
                 // One that is not bound takes no storage.
                 size: object.at(&["spec", "volumeName"]).and_then(|_| quantity::storage(object)),
                 is_tracked: object.tracker().is_some(),
-                is_applied: node.kind.is_claim() && object.is_applied(),
+                is_of_a_stateful_set: node.kind.is_claim() && object.is_a_controllers_claim(),
                 has_an_owner,
             });
         }
@@ -202,10 +202,9 @@ impl Notes {
         if suspect.has_an_owner || goes_by_its_tie(graph, suspect.index) {
             return None;
         }
-        let is_of_a_set =
-            node.kind.is_claim() && !suspect.is_applied && claims::ordinal(&node.name).is_some();
-        let preset =
-            is_generated.then_some("generated-config").or(is_of_a_set.then_some("statefulset-claims"));
+        let preset = is_generated
+            .then_some("generated-config")
+            .or(suspect.is_of_a_stateful_set.then_some("statefulset-claims"));
         let finding = Finding {
             preset: preset.filter(|_| !suspect.is_tracked),
             ..finds("no workload uses it, and no other object names it")
