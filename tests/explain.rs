@@ -515,10 +515,7 @@ fn it_says_who_in_the_input_uses_what_is_to_go() {
     };
     let unused = config_map("ownerstamp.io/delete-when: unused");
     let used = explain(&[], format!("{unused}{}", user("web", "settings")));
-    used.says(
-        0,
-        &["in use, and then not for 1h, from ownerstamp.io/delete-when", "used by  Deployment/web\n"],
-    );
+    used.says(0, &["1h after its last use, from ownerstamp.io/delete-when", "used by  Deployment/web\n"]);
     assert!(!used.out.contains("nothing in the input"), "{}", used.out);
     for input in [user("web", "other"), user("web\n  namespace: other", "settings")] {
         explain(&[], format!("{unused}{input}")).says(0, &["nothing in the input uses it"]);
@@ -534,7 +531,7 @@ fn it_says_who_in_the_input_uses_what_is_to_go() {
 fn the_presets_for_what_is_unused_show_on_hashed_config_and_on_claims() {
     let policy = "presets: [generated-config, statefulset-claims]";
     let hashed = config_map("").replace("settings", "settings-7b2c4f9hkm");
-    under(policy, &[], &hashed).says(0, &["not for 1h, from rule preset:generated-config"]);
+    under(policy, &[], &hashed).says(0, &["1h after its last use, from rule preset:generated-config"]);
     under(policy, &[], &config_map("")).says(0, &["1 unchanged"]);
     let set = WEB.replace("Deployment", "StatefulSet") + "  volumeClaimTemplates: [{metadata: {name: data}}]";
     under(policy, &[], &set)

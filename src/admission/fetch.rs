@@ -65,7 +65,9 @@ impl Fetcher<'_> {
                 facts.in_use = Some(anchors.use_of(namespace.unwrap_or_default(), target, uid, dry_run).await)
             }
             Need::Anchor(spec) => {
-                let uid = anchors.ensure(namespace, spec, dry_run).await;
+                let uid = anchors
+                    .ensure(namespace, spec, self.request.old().map_or(&[], |old| old.references()), dry_run)
+                    .await;
                 facts.anchors.insert(spec.name(), uid);
             }
             Need::Fate(reference) => {

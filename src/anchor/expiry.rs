@@ -191,6 +191,11 @@ impl Expiry {
         self.moved(ExpiryStatus { used_by: user, last_used, ..status.clone() }, now)
     }
 
+    /// The status of an object that an earlier Anchor saw in use. Its delay starts over.
+    pub fn used_until(&self, status: &ExpiryStatus, now: Timestamp) -> ExpiryStatus {
+        self.moved(ExpiryStatus { used_by: None, last_used: Some(MicroTime(now)), ..status.clone() }, now)
+    }
+
     /// A notice stands if the new deadline calls for one by now too.
     fn moved(&self, mut next: ExpiryStatus, now: Timestamp) -> ExpiryStatus {
         if self.notice_at(&next) > now {

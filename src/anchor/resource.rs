@@ -1,5 +1,7 @@
 //! `Anchor` and `Tombstone`, and their twins for cluster-scoped dependents. All four share one schema.
 
+use std::collections::BTreeMap;
+
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{MicroTime, ObjectMeta};
 use kube::{
     CustomResource,
@@ -173,12 +175,17 @@ impl AnchorSpec {
         OwnerReference { api_version, kind, name: self.name(), uid: uid.into(), ..OwnerReference::default() }
     }
 
+    /// By these an owner's Anchors and tombstones can be listed.
+    pub fn labels(&self) -> BTreeMap<String, String> {
+        self.owners.iter().map(|owner| (owner_label(owner), String::new())).collect()
+    }
+
     /// The `orphan` finalizer keeps the dependents when the CRDs are removed.
     pub fn to_anchor(&self, namespace: Option<&str>, status: AnchorStatus) -> Anchor {
         let metadata = ObjectMeta {
             name: Some(self.name()),
             namespace: namespace.map(Into::into),
-            labels: Some(self.owners.iter().map(|owner| (owner_label(owner), String::new())).collect()),
+            labels: Some(self.labels()),
             finalizers: Some(vec![names::ORPHAN_FINALIZER.into()]),
             ..ObjectMeta::default()
         };

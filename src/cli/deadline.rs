@@ -10,8 +10,8 @@ pub fn in_words(after_seconds: Option<u32>, at: Option<Timestamp>, unused: Optio
         after_seconds.map(|seconds| format!("after {} without a deploy", Delay(seconds))),
         at.map(|at| format!("at {at:.0}")),
         unused.map(|delay| match delay {
-            Some(seconds) => format!("once it has been in use, and then not for {}", Delay(seconds)),
-            None => "once it has gone out of use".into(),
+            Some(seconds) => format!("{} after its last use", Delay(seconds)),
+            None => "by its earlier delay after its last use".into(),
         }),
     ];
     Vec::from_iter(terms.into_iter().flatten()).join(", or ")

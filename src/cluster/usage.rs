@@ -76,7 +76,7 @@ impl Cluster {
             let is_fresh =
                 |read: &&watch::Receiver<Read>| read.borrow().began.is_none_or(|at| at.elapsed() < oldest);
             latest.get(&key).filter(is_fresh).cloned().unwrap_or_else(|| {
-                let read = self.begin_read(key.clone());
+                let read = self.begin_read(key.clone(), latest.get(&key).cloned());
                 latest.insert(key, read.clone());
                 read
             })
@@ -88,7 +88,11 @@ impl Cluster {
     }
 
     /// It goes on when the review that asked has timed out, so that the garbage collector's next try finds it done.
-    fn begin_read(&self, namespace: Option<String>) -> watch::Receiver<Read> {
+    fn begin_read(
+        &self,
+        namespace: Option<String>,
+        previous: Option<watch::Receiver<Read>>,
+    ) -> watch::Receiver<Read> {
         let (sender, read) = watch::channel(Read { began: None, outcome: None });
         let (client, reads, own) = (self.client.clone(), Arc::clone(&self.reads), read.clone());
         let kinds = match namespace {
@@ -96,6 +100,10 @@ impl Cluster {
             None => self.current_catalog().kinds().filter(|kind| usage::is_storage(kind)).cloned().collect(),
         };
         tokio::spawn(async move {
+            // Reads that overlap would only slow each other down.
+            if let Some(mut previous) = previous {
+                let _ = previous.wait_for(|read| read.outcome.is_some()).await;
+            }
             let turn = reads.turns.acquire().await;
             let began = Instant::now();
             sender.send_modify(|read| read.began = Some(began));

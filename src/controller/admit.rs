@@ -17,6 +17,7 @@ use crate::{
     anchor::{Anchor, AnchorSpec, AnchorStatus, Observation, Role, State, owner_label},
     cluster::cause,
     decide::Facts,
+    object::OwnerReference,
     values::{OwnerId, Presence},
 };
 
@@ -60,22 +61,50 @@ async fn persist<T, F: Future<Output = Result<T, Failure>>>(attempt: impl Fn() -
 }
 
 impl Controller {
-    /// The UID of an Anchor with this spec that is safe to reference. A dry run writes nothing.
+    /// The UID of an Anchor with this spec that is safe to reference. `earlier` are the references that its
+    /// dependent had. A dry run writes nothing.
     pub async fn ensure(
         &self,
         namespace: Option<&str>,
         spec: &AnchorSpec,
+        earlier: &[OwnerReference],
         dry_run: bool,
     ) -> Result<String, String> {
         let key = Key::new(Role::Anchor, namespace, &spec.name());
-        persist(|| self.try_ensure(&key, spec, dry_run)).await
+        let was_used = earlier.iter().any(|reference| self.has_seen_in_use(namespace, reference, spec));
+        persist(|| self.try_ensure(&key, spec, was_used, dry_run)).await
     }
 
-    async fn try_ensure(&self, key: &Key, spec: &AnchorSpec, dry_run: bool) -> Result<String, Failure> {
+    /// Whether the Anchor of this reference, or its tombstone, has seen the object of `spec` in use.
+    fn has_seen_in_use(
+        &self,
+        namespace: Option<&str>,
+        reference: &OwnerReference,
+        spec: &AnchorSpec,
+    ) -> bool {
+        let keys = [
+            Key::new(Role::Anchor, namespace, &reference.name),
+            Key::new(Role::Tombstone, namespace, &reference.uid),
+        ];
+        let target = spec.expiry.as_ref().and_then(|expiry| expiry.target(&expiry.start(Timestamp::now())));
+        keys.iter().filter_map(|key| self.index().get(key)).any(|anchor| {
+            anchor.followed().is_some_and(|(expiry, status)| {
+                expiry.target(status) == target && (status.used_by.is_some() || status.last_used.is_some())
+            })
+        })
+    }
+
+    async fn try_ensure(
+        &self,
+        key: &Key,
+        spec: &AnchorSpec,
+        was_used: bool,
+        dry_run: bool,
+    ) -> Result<String, Failure> {
         // Both are read live: a cache may lack the delete of an owner, or of the Anchor.
         let (stored, owners) = tokio::join!(self.read(key), self.read_owners(spec));
         let Some(stored) = stored? else {
-            return self.create(key, spec, &owners, dry_run).await;
+            return self.create(key, spec, &owners, was_used, dry_run).await;
         };
         let anchor = CachedAnchor::new(key.clone(), stored).ok_or(Failure::Raced)?;
         if anchor.spec.name() != key.name() {
@@ -84,7 +113,7 @@ impl Controller {
                 key.name()
             )));
         }
-        let next = self.admitted(spec, &anchor.status, &owners)?;
+        let next = self.admitted(spec, &anchor.status, &owners, was_used)?;
         if dry_run {
             return Ok(anchor.uid);
         }
@@ -105,6 +134,7 @@ impl Controller {
         key: &Key,
         spec: &AnchorSpec,
         owners: &[Presence],
+        was_used: bool,
         dry_run: bool,
     ) -> Result<String, Failure> {
         let most = self.cluster.settings.max_anchors;
@@ -113,7 +143,7 @@ impl Controller {
                 "the limit of {most} Anchors here is reached; ownerstamp scan lists unused ones"
             )));
         }
-        let status = self.admitted(spec, &AnchorStatus::new(spec, Timestamp::now()), owners)?;
+        let status = self.admitted(spec, &AnchorStatus::new(spec, Timestamp::now()), owners, was_used)?;
         if dry_run {
             return Ok(Facts::NO_UID.into());
         }
@@ -126,6 +156,7 @@ impl Controller {
         spec: &AnchorSpec,
         status: &AnchorStatus,
         owners: &[Presence],
+        was_used: bool,
     ) -> Result<AnchorStatus, Failure> {
         if let Some(Presence::Unknown(cause)) =
             owners.iter().find(|owner| matches!(owner, Presence::Unknown(_)))
@@ -133,7 +164,12 @@ impl Controller {
             return Err(Failure::Final(cause.clone()));
         }
         let epoch = self.epoch.borrow();
-        Ok(status.admit(spec, &Observation { owners, epoch: epoch.as_ref(), now: Timestamp::now() }))
+        let now = Timestamp::now();
+        let next = status.admit(spec, &Observation { owners, epoch: epoch.as_ref(), now });
+        Ok(match spec.expiry.as_deref().zip(next.expiry.as_deref()).filter(|_| was_used) {
+            Some((expiry, status)) => next.with_expiry(expiry.used_until(status, now)),
+            None => next,
+        })
     }
 
     /// Sends the owner's Anchors back to Waiting, and returns how many there are.
@@ -157,10 +193,23 @@ impl Controller {
         owner: &OwnerId,
         amend: impl Fn(&AnchorSpec, &mut AnchorStatus) + Sync,
     ) -> Result<usize, String> {
-        // Listed live: this replica's index may lack an Anchor that another has just made.
+        let amend = |anchor: &CachedAnchor| {
+            let mut next = anchor.status.clone();
+            amend(&anchor.spec, &mut next);
+            next
+        };
+        // In this order: an Anchor that is deleted before it is amended has left its tombstone by then.
+        let mut changed = 0;
+        for role in [Role::Anchor, Role::Tombstone] {
+            changed += self.amend(self.keys_of(owner, role).await?, amend).await?;
+        }
+        Ok(changed)
+    }
+
+    async fn keys_of(&self, owner: &OwnerId, role: Role) -> Result<BTreeSet<Key>, String> {
+        // Listed live: this replica's index may lack one that another has just made.
         let list = |namespaced| async move {
-            let resource = Role::Anchor.api_resource(namespaced);
-            let api = Api::<Anchor>::all_with(self.cluster.client.clone(), &resource);
+            let api = Api::<Anchor>::all_with(self.cluster.client.clone(), &role.api_resource(namespaced));
             match api.list_metadata(&ListParams::default().labels(&owner_label(owner))).await {
                 Ok(list) => Ok(list.items),
                 Err(kube::Error::Api(status)) if status.code == 404 => Ok(Vec::new()),
@@ -170,17 +219,11 @@ impl Controller {
         let (near, far) = tokio::try_join!(list(true), list(false))?;
         let listed = near.into_iter().chain(far).map(|anchor| {
             let name = anchor.metadata.name.unwrap_or_default();
-            Key::new(Role::Anchor, anchor.metadata.namespace.as_deref(), &name)
+            Key::new(role, anchor.metadata.namespace.as_deref(), &name)
         });
-        // The index adds the tombstones, and any Anchor whose labels someone took off.
-        let keys: BTreeSet<_> = listed.chain(self.index().anchors_of(owner)).collect();
-
-        self.amend(keys, |anchor| {
-            let mut next = anchor.status.clone();
-            amend(&anchor.spec, &mut next);
-            next
-        })
-        .await
+        // The index adds any whose labels someone took off.
+        let indexed = self.index().anchors_of(owner).into_iter().filter(|key| key.role() == role);
+        Ok(listed.chain(indexed).collect())
     }
 
     /// Gives each of these the status that `amend` makes of a live read. Returns how many that changed.

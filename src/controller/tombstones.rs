@@ -29,6 +29,7 @@ impl Controller {
         let left_at = anchor.status.since.as_ref().map(|since| since.0).max(expired_by);
         let left_at = left_at.map(|time| time.to_string()).unwrap_or_default();
         let mut tombstone = Anchor::new(key.name(), &resource, anchor.spec.clone());
+        tombstone.metadata.labels = Some(anchor.spec.labels());
         tombstone.annotations_mut().insert(names::LEFT_AT.into(), left_at.clone());
         tombstone.annotations_mut().extend(expired_by.map(|at| (names::EXPIRED_BY.into(), at.to_string())));
         tombstone.status = Some(AnchorStatus { held: None, ..anchor.status.clone() });

@@ -125,10 +125,8 @@ impl Tie {
         };
         let after = expiry.after_seconds.map(|seconds| format!("once {idle} for {}", Delay(seconds)));
         let at = expiry.at.as_ref().map(|at| format!("at {}", at.0));
-        let unused = expiry
-            .unused
-            .as_ref()
-            .map(|it| format!("once it has been in use, and then not for {}", Delay(it.delay_seconds)));
+        let unused =
+            expiry.unused.as_ref().map(|it| format!("{} after its last use", Delay(it.delay_seconds)));
         let when = after.into_iter().chain(at).chain(unused).collect::<Vec<_>>().join(", or ");
         let reason = if expiry.rule.is_some() { Reason::DeadlineFromRule } else { Reason::DeadlineDeclared };
         Some(reason.change(format!("goes {when}, from {}", desired.expiry_source())).by(desired.expiry_rule))

@@ -27,9 +27,9 @@ pub(super) fn delete_at(object: &Object) -> Declared<Deadline> {
 pub(super) fn delete_when(kind: &Kind, object: &Object) -> Declared<DeleteWhen> {
     let parse = |text: &str| match UsedKind::of(kind) {
         None => Err(Invalid(format!("only {} can be unused", UsedKind::ALL_IN_WORDS))),
-        Some(_) => text
-            .parse()
-            .map_err(|_| Invalid::new("its only value is unused; to keep the object, remove the annotation")),
+        Some(_) => text.parse().map_err(|_| {
+            Invalid::new("its only value is unused; to keep the object, label it ownerstamp.io/managed=false")
+        }),
     };
     object.annotation(names::DELETE_WHEN).map(parse)
 }

@@ -85,18 +85,22 @@ impl<'a> Desire<'a> {
         }
 
         let is_for_rules = declared != Some(DeleteWith::Nothing);
-        let mut rule = deleting_rules(context, side)
-            .find(|rule| rule.delete_with.is_some())
+        let mut rule = context
+            .rules(side)
+            .find(|rule| rule.delete_with.is_some() && may_delete(context, rule))
             .filter(|_| from_rules.owners && declared.is_none());
-        let mut expiry_rule =
-            deleting_rules(context, side).find(|rule| rule.settles_the_deadline()).filter(|rule| {
-                from_rules.expiry
-                    && is_for_rules
-                    && after.is_none()
-                    && at.is_none()
-                    && when.is_none()
-                    && rule.gives_a_deadline()
-            });
+        // A rule that keeps needs to name no kind.
+        let settles_the_deadline = |rule: &&Rule| {
+            rule.settles_the_deadline() && (may_delete(context, rule) || !rule.gives_a_deadline())
+        };
+        let mut expiry_rule = context.rules(side).find(settles_the_deadline).filter(|rule| {
+            from_rules.expiry
+                && is_for_rules
+                && after.is_none()
+                && at.is_none()
+                && when.is_none()
+                && rule.gives_a_deadline()
+        });
         let (after, at) = (after.and_then(|it| it.0), at.and_then(|it| it.0));
         let expires = after.is_some() || at.is_some() || when.is_some();
         if declared.is_none() && !expires && rule.is_none() && expiry_rule.is_none() {
@@ -247,16 +251,10 @@ fn source(rule: Option<&Rule>, annotation: &str) -> String {
 }
 
 /// That another rule brings a kind into scope must not let a rule for "everything" delete it.
-fn deleting_rules<'a, 's>(
-    context: &'s Context<'a>,
-    side: &'s Side<'a>,
-) -> impl Iterator<Item = &'a Rule> + 's {
+fn may_delete(context: &Context, rule: &Rule) -> bool {
     let kind = context.request.kind;
-    let is_for_it = move |rule: &&Rule| {
-        rule.matcher.names(kind)
-            || (context.policy.always_covers(kind) && !kind.holds_data() && !kind.is_namespace())
-    };
-    context.rules(side).filter(is_for_it)
+    rule.matcher.names(kind)
+        || (context.policy.always_covers(kind) && !kind.holds_data() && !kind.is_namespace())
 }
 
 fn has_another_owner(context: &Context, object: &Object) -> bool {

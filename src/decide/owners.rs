@@ -223,6 +223,10 @@ fn tie(
             notes.last().map(|note| format!("its deadline is brought forward: it now {}", note.message));
         decision.notes.extend(sooner.map(|message| Reason::DeadlineShortened.warn(message)));
     }
+    if recorded.is_some_and(|before| before.rule.is_none()) && owner.expiry_rule.is_some() {
+        let by_a_rule = notes.last().map(|note| format!("without that annotation it still {}", note.message));
+        decision.notes.extend(by_a_rule.map(|message| Reason::DeadlineFromRule.warn(message)));
+    }
     decision.notes.extend(notes);
     decision.notes.extend(prune::unconfirmable(context, &tie));
     decision.tie = Some(tie);

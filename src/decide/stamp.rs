@@ -110,8 +110,9 @@ fn extent(context: &Context) -> Extent {
         }
         let kind = &request.kind.kind;
         let message = format!(
-            "kind {kind} is stamped only with {} or a deadline, or by a rule that names it",
-            names::DELETE_WITH
+            "kind {kind} is stamped only with {}, {} or a deadline, or by a rule that names it",
+            names::DELETE_WITH,
+            names::DELETE_WHEN
         );
         return Extent::Nothing(Reason::OutOfScope.skip(message));
     }

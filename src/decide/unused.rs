@@ -11,6 +11,7 @@ use super::{
 use crate::{
     anchor::{ExpiryStatus, Unused},
     object::{KeepMarker, Object},
+    policy::Rule,
     usage::Target,
     values::{Delay, Invalid, digest},
 };
@@ -43,13 +44,16 @@ pub(super) fn always_in_use(is_declared: bool) -> Note {
     if is_declared { Reason::AlwaysInUse.warn(message) } else { Reason::AlwaysInUse.skip(message) }
 }
 
-/// A delay that was written for config must not come to hold for data.
+/// A delay that was not written for this trigger, or for a claim not for its kind, can only lengthen the wait.
 fn delay<'a>(context: &Context<'a>, side: &Side<'a>) -> Delay {
     let kind = context.request.kind;
-    let mut rules = context.rules(side).filter(|rule| !kind.is_claim() || rule.matcher.names(kind));
-    (declarations::delete_delay(side.object).and_then(Result::ok))
-        .or_else(|| rules.find_map(|rule| rule.delete_delay))
-        .unwrap_or(if kind.is_claim() { CLAIMS_DELAY } else { DELAY })
+    let of_rules = |is_for_it: &dyn Fn(&Rule) -> bool| {
+        context.rules(side).filter(|rule| is_for_it(rule)).find_map(|rule| rule.delete_delay)
+    };
+    let default = if kind.is_claim() { CLAIMS_DELAY } else { DELAY }.max(context.policy.delete_delay);
+    let meant = of_rules(&|rule| !kind.is_claim() || rule.matcher.names(kind)).unwrap_or(default);
+    let own = declarations::delete_delay(side.object).and_then(Result::ok);
+    own.unwrap_or(meant.max(of_rules(&|_| true).unwrap_or(meant)))
 }
 
 /// Whether it has been unused for the delay that it would get today.

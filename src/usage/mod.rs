@@ -25,7 +25,6 @@ type Labels = BTreeMap<String, String>;
 const MOST_BYTES: usize = 16 << 20;
 const BYTES_PER_KEY: usize = 128;
 const POD_NAME: &str = "statefulset.kubernetes.io/pod-name";
-const POD_INDEX: &str = "apps.kubernetes.io/pod-index";
 
 /// The names and labels that the added objects refer to. It keeps nothing else of them.
 #[derive(Debug, Default)]
@@ -113,26 +112,28 @@ impl Usage {
     fn selected_by(&self, written: &target::LabelSelector) -> Vec<usize> {
         // One that cannot be understood selects everything.
         let selector = Selector::try_from(written.clone()).unwrap_or_default();
-        let asked = |key| written.match_labels.as_ref()?.get_key_value(key);
-        let (pod_name, pod_index) = (asked(POD_NAME), asked(POD_INDEX));
         let mut places = Vec::new();
         for (labels, users) in &self.pod_labels {
-            if selector.matches(labels) {
-                places.extend(users);
-            } else if pod_name.or(pod_index).is_some() {
-                // A Service for one pod of a StatefulSet is in use while that is scaled down too.
-                let of_the_pod = pod_name.into_iter().chain(pod_index).map(|(k, v)| (k.clone(), v.clone()));
-                let labels: Labels = labels.clone().into_iter().chain(of_the_pod).collect();
-                let is_its_set = |user: &User| {
-                    user.kind == "StatefulSet"
-                        && pod_name.is_none_or(|(_, pod)| without_ordinal(pod) == Some(&user.name))
-                };
-                let sets = users.iter().filter(|place| is_its_set(&self.users[**place]));
-                places.extend(sets.filter(|_| selector.matches(&labels)));
-            }
+            let is_selected = selector.matches(labels);
+            places.extend(
+                users
+                    .iter()
+                    .filter(|place| is_selected || will_be_selected(written, labels, &self.users[**place])),
+            );
         }
         places
     }
+}
+
+/// Whether a StatefulSet's pods could be selected by labels that its template lacks. Its controller adds the pod's
+/// name, and a database's agent its role. Scaling it down must not free such a Service.
+fn will_be_selected(selector: &target::LabelSelector, template: &Labels, user: &User) -> bool {
+    let asked = || selector.match_labels.iter().flatten();
+    let agrees = |(key, value): (&String, &String)| match template.get(key) {
+        None if key == POD_NAME => Some(without_ordinal(value) == Some(&user.name)),
+        found => found.map(|found| found == value),
+    };
+    user.kind == "StatefulSet" && asked().filter_map(agrees).min() == Some(true)
 }
 
 fn without_ordinal(name: &str) -> Option<&str> {

@@ -141,6 +141,18 @@ fn a_service_for_one_pod_is_used_by_that_pods_stateful_set_alone() {
 }
 
 #[test]
+fn a_stateful_set_uses_a_service_that_also_asks_for_a_label_that_its_pods_get_later() {
+    let is_used = |kind, selector: Value| {
+        let service = target("Service", workload("s", json!({"selector": selector}))).unwrap();
+        usage(&[(kind, workload("db", template(json!({}))))]).user_of(&service).is_some()
+    };
+    assert!(is_used("StatefulSet", json!({"app": "web", "role": "primary"})));
+    assert!(!is_used("StatefulSet", json!({"app": "api", "role": "primary"})));
+    assert!(!is_used("StatefulSet", json!({"role": "primary"})));
+    assert!(!is_used("Deployment", json!({"app": "web", "role": "primary"})));
+}
+
+#[test]
 fn workloads_are_named_before_revisions_and_pods() {
     let spec = || template(mounting("settings"));
     let objects = [

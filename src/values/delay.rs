@@ -6,10 +6,11 @@ use jiff::{SignedDuration, Span, SpanRelativeTo};
 
 use super::{Invalid, deserialize_from_str};
 
+const DAY: u32 = 24 * 3600;
 const LONGEST: SignedDuration = SignedDuration::from_hours(365 * 24);
 
 /// A delay in whole seconds, of at most a year.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Delay(pub u32);
 
 deserialize_from_str!(Delay);
@@ -41,6 +42,7 @@ impl fmt::Display for Delay {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.0 {
             0 => f.write_str("0s"),
+            seconds if seconds % DAY == 0 && seconds >= 7 * DAY => write!(f, "{}d", seconds / DAY),
             seconds if seconds % 3600 == 0 => write!(f, "{}h", seconds / 3600),
             seconds if seconds % 60 == 0 => write!(f, "{}m", seconds / 60),
             seconds => write!(f, "{seconds}s"),

@@ -96,6 +96,9 @@ impl FromStr for OwnerSpec {
         match text.split('/').map(str::trim).collect::<Vec<_>>()[..] {
             // An empty entry is often a template's unset variable, and fewer owners mean an earlier delete.
             [""] => Err(Invalid::new("an owner is empty")),
+            [word] if word.eq_ignore_ascii_case("unused") => {
+                Err(Invalid::new("that is no owner; write ownerstamp.io/delete-when: unused"))
+            }
             [kind, name] => Self::new(None, kind.parse()?, name),
             [namespace, kind, name] => Self::new(Some(namespace), kind.parse()?, name),
             _ => Err(Invalid::new("an owner is written KIND/NAME or NAMESPACE/KIND/NAME")),

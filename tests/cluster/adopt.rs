@@ -160,7 +160,7 @@ fn it_says_who_uses_what_is_to_go_once_unused_and_what_has_no_user_stays() {
     for args in [&["adopt"][..], &["adopt", "--apply"]] {
         let report = ns.ownerstamp(args).success();
         let row = |name| report.lines().find(|row| row.contains(name)).unwrap();
-        assert!(row("/used-").contains("expires once it has been in use, and then not for 2s"), "{report}");
+        assert!(row("/used-").contains("expires 2s after its last use"), "{report}");
         assert!(row("/used-").contains("Deployment/web uses it"), "{report}");
         assert!(row("/idle-").contains("no user was found"), "{report}");
         assert!(report.contains("No user was found for 1 object"), "{report}");

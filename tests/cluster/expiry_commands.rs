@@ -298,7 +298,7 @@ fn an_object_that_the_last_check_keeps_as_renewed_is_no_finding() {
         ns.list("ownerstamp.io/v1alpha1", "Tombstone").iter().any(is_renewed)
     });
     assert_eq!(found(&ns, &[]), [""; 0]);
-    says(&ns.ownerstamp(&["tree", "cm/renewed"]).success(), &["Expires: ", "its tombstone stands for it"]);
+    says(&ns.ownerstamp(&["tree", "cm/renewed"]).success(), &["Expires: ", "its tombstone keeps its terms"]);
 }
 
 #[test]

@@ -178,7 +178,7 @@ fn it_shows_who_uses_an_object_and_what_goes_or_stays_by_that() {
 
     for (object, words) in [
         ("cm/shared", "Used by: Deployment/api, Deployment/web, ReplicaSet/"),
-        ("cm/own", "Expires: not while it is in use (once it has been in use, and then not for 1s)"),
+        ("cm/own", "Expires: not while it is in use (1s after its last use)"),
         ("cm/own", "by ownerstamp.io/delete-when: unused"),
         ("cm/never", "Used by: no workload\nExpires: not until it has been seen in use"),
         (

@@ -40,6 +40,13 @@ impl Expires {
         }
         // The status shows a hold only once the notice is due.
         let held = installation.hold(expiry_hold, spec, node.namespace.as_deref()).map(String::from);
+        let spared = graph.tombstone_of(node, &node.uid).and_then(|it| it.anchor.1.expiry.as_deref());
+        let held = held.or(spared.map(|it| match (&it.used_by, &it.at) {
+            (Some(user), _) => format!("{user} uses it"),
+            (None, at) => {
+                format!("it was in use; its delay ends at {}", at.as_ref().map(|at| at.0).unwrap_or_default())
+            }
+        }));
         let pending = match status.filter(|_| expiry.unused.is_some()) {
             Some(status) if status.used_by.is_some() => "not while it is in use",
             Some(_) => "not until it has been seen in use",

@@ -60,7 +60,7 @@ impl Ties<'_> {
             let index = graph.with_uid(&reference.uid).filter(|_| target.is_ok());
             let mut notes = vec![self.how(dependent, reference)];
             let cause = match graph.tombstone(node, reference) {
-                Some(_) => "it does not exist, and its tombstone stands for it",
+                Some(_) => "it was deleted as due, and its tombstone keeps its terms",
                 None => target.as_ref().map_or_else(|cause| *cause, absence),
             };
             notes.extend(index.is_none().then(|| cause.into()));

@@ -48,7 +48,6 @@ pub fn objects() -> impl Strategy<Value = Value> {
             (names::DELETE_WITH, &["svc/a", "svc/a, other/deploy/b", "none", "gadget/g", "clusterrole/a:b"]),
             (names::DELETE_AFTER, &["1h", "2h", "never"]),
             (names::DELETE_AT, &["2099-01-01", "2001-01-01", "never"]),
-            (names::DELETE_WHEN, &["unused"]),
             (names::DELETE_DELAY, &["0s", "5m"]),
             (names::HISTORY_LIMIT, &["0", "10"]),
             (names::APPLY_NUMBER, &["1", "2"]),
@@ -125,6 +124,18 @@ proptest! {
         prop_assert!(has_legal_labels(&stored));
         prop_assert_eq!(without_limit(&stored.object), without_limit(&new));
         prop_assert_eq!(&world.update(&stored, &stored.object).object, &stored.object);
+    }
+
+    #[test]
+    fn what_goes_when_unused_is_stamped_once_and_never_against_a_firm_marker((policy, user) in worlds(), old in objects(), new in objects(), is_flux in any::<bool>()) {
+        let world = World { user, ..world(policy) };
+        let [old, new] = [old, new].map(|it| json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": it["metadata"]}));
+        let new = new.annotated(names::DELETE_WHEN, "unused").annotated("kustomize.toolkit.fluxcd.io/prune", if is_flux { "disabled" } else { "enabled" });
+        for stored in [world.create(&new), world.update(&world.create(&old), &new)] {
+            prop_assert_eq!(&world.update(&stored, &stored.object).object, &stored.object);
+            let is_kept = new["metadata"]["annotations"]["helm.sh/resource-policy"].is_string();
+            prop_assert!(!is_kept || stored.owner_kinds().iter().all(|kind| *kind == "Other"));
+        }
     }
 
     #[test]

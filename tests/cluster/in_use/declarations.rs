@@ -61,3 +61,28 @@ fn written_on_the_object_it_wins_over_what_only_stops_pruning_and_over_no_other_
     yielding.iter().for_each(|stored| ns.assert_goes(stored));
     ns.assert_stay(&kept.each_ref());
 }
+
+#[test]
+fn a_rule_that_keeps_or_waits_longer_needs_to_name_no_kind() {
+    let sandbox = Sandbox::exclusive(&example("docs/in-use.md", "deleteAfter: never"));
+    let admin = sandbox.admin();
+    let [prod, staging, dev] = ["prod", "staging", "dev"].map(|name| {
+        let ns = admin.within(name);
+        admin.create(&ns.namespace_object());
+        ns.create(&with_claims(stateful_set("db"), claim("")));
+        (claim_of(&ns, "db", 0), ns.create(&config_map("app-5g7m6hd98k")), ns)
+    });
+    [&prod.0, &prod.1].into_iter().for_each(Value::assert_unowned);
+    let days = |ns: &Session, stored| {
+        ns.anchor_of(stored)["spec"]["expiry"]["unused"]["delaySeconds"].as_u64().unwrap() / 86_400
+    };
+    assert_eq!(
+        [days(&staging.2, &staging.0), days(&staging.2, &staging.1), days(&dev.2, &dev.0)],
+        [30, 30, 7]
+    );
+
+    let declared = dev.2.create(&when_unused(config_map("own-5g7m6hd98k"), "1h"));
+    dev.2.try_annotate(&declared, DELETE_WHEN, None).warned(&["still goes", "preset:generated-config"]);
+    dev.2.try_annotate(&declared, DELETE_WHEN, "never").denied(&["managed=false"]);
+    dev.2.label(&declared, MANAGED, "false").assert_unowned();
+}

@@ -61,7 +61,7 @@ fn the_presets_reach_generated_config_and_stateful_sets_claims_alone_with_their_
     let older = claim_of(&ns, "older", 0);
     let delay_of = |stored: &Value| ns.anchor_of(stored)["spec"]["expiry"]["unused"]["delaySeconds"].clone();
 
-    sandbox.set_policy(&example("docs/in-use.md", "generated-config"));
+    sandbox.set_policy(&example("docs/in-use.md", "# hashed config, and volumes"));
     assert_eq!(delay_of(&ns.create(&secret("login-5g7m6hd98k"))), 3600);
     ns.create(&with_claims(stateful_set("db"), claim("")));
     assert_eq!(delay_of(&claim_of(&ns, "db", 0)), 7 * 24 * 3600);
@@ -82,7 +82,7 @@ fn the_presets_reach_generated_config_and_stateful_sets_claims_alone_with_their_
 
 #[test]
 fn a_removed_stateful_sets_claims_go_but_not_when_it_is_scaled_down_replaced_or_reinstalled() {
-    let sandbox = Sandbox::exclusive(&example("docs/in-use.md", "deleteDelay").replace("24h", DELAY));
+    let sandbox = Sandbox::exclusive(&example("docs/in-use.md", "deleteDelay: 24h").replace("24h", DELAY));
     let ns = sandbox.namespace("unused-claims");
     let manifest = |name| with_claims(stateful_set(name), claim(""));
     let names = ["removed", "scaled", "replaced", "reinstalled"];
@@ -128,4 +128,17 @@ fn a_longer_delay_in_the_policy_holds_for_what_is_tied_already() {
     ns.assert_goes(&twin);
     assert!(ns.await_event(&longer, "Kept").contains("[kept-in-use]"));
     ns.assert_stay(&[&longer]);
+}
+
+#[test]
+fn a_new_delay_counts_from_its_change_for_what_was_seen_in_use_and_for_nothing_else() {
+    let ns = Sandbox::shared().namespace("new-delay");
+    let [seen, never] = ["seen", "never"].map(|name| ns.create(&when_unused(config_map(name), "1h")));
+    let user = ns.create(&using(idle(stateful_set("web")), &seen));
+    await_user(&ns, &seen, "StatefulSet/");
+    ns.delete(&user);
+    await_unused(&ns, &seen);
+    let [seen, never] = [seen, never].map(|stored| ns.annotate(&stored, DELETE_DELAY, "1s"));
+    ns.assert_goes(&seen);
+    ns.assert_stay(&[&never]);
 }

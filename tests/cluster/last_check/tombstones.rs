@@ -25,6 +25,8 @@ fn an_owner_that_comes_back_before_the_collector_does_saves_its_dependents() {
     for (name, anchor) in ["back", "orphaned", "twin"].iter().zip(&anchors) {
         ns.delete(&service(name));
         ns.assert_goes(anchor);
+        // An orphaning delete or a rollback finds it by these, before any watch has shown it.
+        assert_eq!(ns.read(&tombstone_of(anchor))["metadata"]["labels"], anchor["metadata"]["labels"]);
     }
     assert!(ns.anchors().is_empty());
     for (name, anchor) in ["back", "orphaned"].iter().zip(&anchors) {
