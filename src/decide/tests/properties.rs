@@ -129,7 +129,10 @@ proptest! {
     #[test]
     fn what_goes_when_unused_is_stamped_once_and_never_against_a_firm_marker((policy, user) in worlds(), old in objects(), new in objects(), is_flux in any::<bool>()) {
         let world = World { user, ..world(policy) };
-        let [old, new] = [old, new].map(|it| json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": it["metadata"]}));
+        let [old, new] = [old, new].map(|it| {
+            let metadata = it["metadata"].with(json!({"labels": {names::LIMIT: null}}));
+            json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata})
+        });
         let new = new.annotated(names::DELETE_WHEN, "unused").annotated("kustomize.toolkit.fluxcd.io/prune", if is_flux { "disabled" } else { "enabled" });
         for stored in [world.create(&new), world.update(&world.create(&old), &new)] {
             prop_assert_eq!(&world.update(&stored, &stored.object).object, &stored.object);
