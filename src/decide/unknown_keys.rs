@@ -50,7 +50,9 @@ fn meant_by(key: &str) -> String {
     let typed: String = key.chars().take(100).flat_map(char::to_lowercase).collect();
     let known =
         names::DECLARATIONS.map(|key| ("annotation", key)).into_iter().chain([("label", names::MANAGED)]);
-    let nearest = known.map(|(place, key)| (strsim::damerau_levenshtein(&typed, key), place, key)).min();
+    let nearest = known
+        .map(|(place, key)| (strsim::damerau_levenshtein(&typed, key), place, key))
+        .min_by_key(|it| it.0);
     let by_a_word = OTHER_WORDS.iter().find(|(words, _)| words.iter().any(|word| typed.contains(word)));
     match (nearest, by_a_word) {
         (Some((distance, place, key)), _) if distance <= 2 || by_a_word.is_none() => format!("{place} {key}"),
