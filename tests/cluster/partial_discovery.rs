@@ -9,7 +9,7 @@ fn rules_name(sandbox: &Sandbox, hook: &str, resource: &str) -> bool {
 }
 
 /// Hands a group to an aggregated API server that does not answer.
-fn take_down(ns: &Session, group: &str) -> Value {
+pub fn take_down(ns: &Session, group: &str) -> Value {
     let api =
         object("apiregistration.k8s.io/v1", "APIService", &format!("v1.{group}")).with(json!({"spec": {
             "group": group, "version": "v1", "groupPriorityMinimum": 1, "versionPriority": 1,

@@ -3,6 +3,7 @@
 use std::{collections::BTreeSet, fs};
 
 use super::*;
+use crate::partial_discovery::take_down;
 
 #[track_caller]
 fn scan_as(ns: &Session, user: &str) -> (Value, Vec<String>) {
@@ -79,4 +80,30 @@ fn no_finding_rests_on_a_forbidden_kind_and_no_secret_is_fetched() {
     assert!(answers().contains("stray") && !answers().contains(password));
     ns.read(&secret("stray"));
     eventually("the log to show a value that is fetched", || answers().contains(password));
+
+    let finds_the_stray =
+        || ns.ownerstamp(&["scan", "-oname", "--older-than=0s"]).success().contains("secret/stray");
+    take_down(&ns, "external.metrics.k8s.io");
+    assert!(finds_the_stray());
+    let api = take_down(&ns, "down.example.com");
+    assert!(!finds_the_stray());
+    ns.delete(&api);
+    eventually("the finding to be back", finds_the_stray);
+
+    // Its preferred version cannot be listed, since nothing answers for its conversion.
+    let parts = crd("example.com/v1", "Part");
+    ns.await_established(&ns.create(&parts));
+    ns.create(&object("example.com/v1", "Part", "a"));
+    let v1 = &parts["spec"]["versions"][0];
+    let missing = json!({"service": {"namespace": ns.namespace, "name": "missing"}});
+    ns.patch(&parts, &json!({"spec": {
+        "versions": [v1, v1.clone().with(json!({"name": "v2", "storage": false}))],
+        "conversion": {"strategy": "Webhook", "webhook": {"conversionReviewVersions": ["v1"], "clientConfig": missing}},
+    }}));
+    eventually("the list to fail", || {
+        let report = ns.ownerstamp(&["scan", "-ojson", "--older-than=0s"]).json();
+        let has_failed = not_scanned(&report).contains("parts.example.com");
+        assert!(!has_failed || !report["findings"].to_string().contains("stray"), "{report:#}");
+        has_failed
+    });
 }

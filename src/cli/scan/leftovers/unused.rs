@@ -124,6 +124,8 @@ impl Notes {
         let Evidence { scene, graph, .. } = *evidence;
         let mut verdicts = self.judge(evidence);
         let mut unread = Vec::from_iter(graph.gaps.iter().filter(|gap| can_name(scene, gap)).cloned());
+        unread
+            .extend(scene.survey.stale_gaps().filter(|gap| Some(&*gap.what) == scene.survey.hidden_group()));
         let mut is_partial = false;
         if let Some(namespace) = scene.criteria.namespace.filter(|_| !verdicts.is_empty()) {
             // Whoever may read only the namespace is told so in each reason.

@@ -50,7 +50,7 @@ impl Uses {
 
     pub fn gaps(&self) -> Vec<Gap> {
         let gap = |(namespace, usage): (_, &Result<_, String>)| {
-            let cause = format!("{} is nested too deeply", usage.as_ref().err()?);
+            let cause = format!("{} is nested too deeply, or too much is named there", usage.as_ref().err()?);
             Some(Gap { what: format!("what is in use in {namespace}"), cause })
         };
         let mut gaps = Vec::from_iter(self.0.iter().filter_map(gap));
