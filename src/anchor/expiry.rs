@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     object::LastChange,
     policy::RuleId,
-    usage::{Target, UsedKind},
+    usage::{Target, UsedKind, User},
     values::OwnerId,
 };
 
@@ -54,6 +54,9 @@ pub struct Unused {
     /// The selector of a Service or PodDisruptionBudget.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub selector: Option<Box<LabelSelector>>,
+    /// The object is due by another trigger, and only its use has kept it.
+    #[serde(default, rename = "due", skip_serializing_if = "std::ops::Not::not")]
+    pub is_due: bool,
 }
 
 /// Which of an object's deadlines comes first.
@@ -187,7 +190,10 @@ impl Expiry {
         if user == status.used_by {
             return status.clone();
         }
-        let last_used = user.is_none().then_some(MicroTime(now));
+        // The end of one run of a workload that cannot be read says nothing about the next.
+        let is_open = status.used_by.as_deref().is_some_and(User::may_come_again)
+            && !self.unused.as_ref().is_some_and(|it| it.is_due);
+        let last_used = (user.is_none() && !is_open).then_some(MicroTime(now));
         self.moved(ExpiryStatus { used_by: user, last_used, ..status.clone() }, now)
     }
 
@@ -401,8 +407,10 @@ mod tests {
 
     #[test]
     fn only_what_was_seen_in_use_gets_a_deadline_and_each_use_starts_it_over() {
-        let expiry =
-            Expiry { unused: Some(Unused { delay_seconds: 100, selector: None }), ..expiry(None, None) };
+        let expiry = Expiry {
+            unused: Some(Unused { delay_seconds: 100, selector: None, is_due: false }),
+            ..expiry(None, None)
+        };
         let user = || Some("Deployment/web".to_owned());
         let never_used = expiry.used(&expiry.start(at(0)), None, at(500));
         assert_eq!((expiry.ending(&never_used), &never_used.at), (None, &None));

@@ -11,7 +11,7 @@ pub fn in_words(after_seconds: Option<u32>, at: Option<Timestamp>, unused: Optio
         at.map(|at| format!("at {at:.0}")),
         unused.map(|delay| match delay {
             Some(seconds) => format!("{} after its last use", Delay(seconds)),
-            None => "by its earlier delay after its last use".into(),
+            None => "when unused".into(),
         }),
     ];
     Vec::from_iter(terms.into_iter().flatten()).join(", or ")

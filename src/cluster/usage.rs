@@ -19,7 +19,7 @@ use super::{
 use crate::{
     kinds::Kind,
     object::Object,
-    usage::{self, Usage},
+    usage::{self, Usage, User},
 };
 
 /// No deletion rests on a read that began longer ago than this before it was asked for.
@@ -52,6 +52,14 @@ impl Cluster {
     /// The kinds that can use what is in their namespace.
     pub fn user_kinds(&self) -> Vec<Arc<Kind>> {
         self.current_catalog().kinds().filter(|kind| usage::is_user(kind, &self.settings)).cloned().collect()
+    }
+
+    /// The user as an Anchor stores it.
+    pub fn name_user(&self, user: &User) -> String {
+        let catalog = self.current_catalog();
+        user.to_stored(|group, kind| {
+            catalog.get(group, kind).is_some_and(|kind| usage::is_user(kind, &self.settings))
+        })
     }
 
     /// Fresh enough for a deletion to rest on.

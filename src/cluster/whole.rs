@@ -3,8 +3,8 @@
 use kube::core::ObjectMeta;
 use serde::{Deserialize, Deserializer, de::Error};
 
-use super::metadata::{Metadata, resource_of_any_kind};
-use crate::object::Json;
+use super::metadata::resource_of_any_kind;
+use crate::object::{Json, Meta, Object};
 
 #[derive(Clone)]
 pub struct Whole {
@@ -17,7 +17,12 @@ resource_of_any_kind!(Whole, only_metadata: false);
 impl<'de> Deserialize<'de> for Whole {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let json = Json::deserialize(deserializer)?.get();
-        let metadata: Metadata = serde_json::from_str(json).map_err(D::Error::custom)?;
-        Ok(Self { meta: metadata.meta, json: json.into() })
+        let Meta { name, namespace, resource_version, owner_references, .. } =
+            Object::parse(json).map_err(D::Error::custom)?.meta;
+        let [name, namespace, resource_version] =
+            [name, namespace, resource_version].map(|it| it.map(|text| text.0.into_owned()));
+        let meta =
+            ObjectMeta { name, namespace, resource_version, owner_references, ..ObjectMeta::default() };
+        Ok(Self { meta, json: json.into() })
     }
 }

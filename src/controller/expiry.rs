@@ -119,7 +119,7 @@ impl Controller {
         else {
             return Ok(None);
         };
-        Ok(anchor.under(&*self.cluster.usage(namespace).await.map_err(unreadable)?, Timestamp::now()))
+        Ok(anchor.under(&*self.cluster.usage(namespace).await.map_err(unreadable)?, &self.cluster))
     }
 
     async fn expire(

@@ -38,7 +38,7 @@ impl Controller {
                 .map_or(Use::Recent, Use::By));
         }
         let usage = self.cluster.usage(namespace).await?;
-        Ok(usage.user_of(target).map_or(Use::Nothing, |user| Use::By(user.to_string())))
+        Ok(usage.user_of(target).map_or(Use::Nothing, |user| Use::By(self.cluster.name_user(user))))
     }
 
     /// Notes that the object with this UID has this user.

@@ -14,6 +14,7 @@ use tokio::task::AbortHandle;
 use super::followed::Followed;
 use crate::{
     anchor::{Anchor, AnchorSpec, AnchorStatus, Expiry, ExpiryStatus, Role, State},
+    cluster::Cluster,
     names,
     usage::Usage,
     values::{OwnerId, Presence},
@@ -86,10 +87,10 @@ impl CachedAnchor {
     }
 
     /// The status of its deadline, if this read of its namespace changes that.
-    pub fn under(&self, usage: &Usage, now: Timestamp) -> Option<ExpiryStatus> {
+    pub fn under(&self, usage: &Usage, cluster: &Cluster) -> Option<ExpiryStatus> {
         let (expiry, status) = self.followed()?;
-        let user = usage.user_of(&expiry.target(status)?).map(ToString::to_string);
-        Some(expiry.used(status, user, now)).filter(|next| next != status)
+        let user = usage.user_of(&expiry.target(status)?).map(|user| cluster.name_user(user));
+        Some(expiry.used(status, user, Timestamp::now())).filter(|next| next != status)
     }
 
     /// Nothing references a tombstone, so it needs none.

@@ -6,7 +6,6 @@
 use std::{cell::LazyCell, sync::Arc, time::Duration};
 
 use futures::{StreamExt, channel::mpsc, stream};
-use jiff::Timestamp;
 use kube::{
     Api,
     runtime::scheduler::{ScheduleRequest, scheduler},
@@ -74,7 +73,11 @@ impl Controller {
 
     fn observe_user(&self, index: &mut Index, kind: &Kind, event: &Whole, is_removed: bool) {
         let (Some(namespace), Some(name)) = (&event.meta.namespace, &event.meta.name) else { return };
-        let user = User::new(kind, name).to_string();
+        let user = self.cluster.name_user(&User::new(
+            kind,
+            name,
+            event.meta.owner_references.as_deref().unwrap_or_default(),
+        ));
         let usage = LazyCell::new(|| {
             let mut usage = Usage::default();
             Object::parse(&event.json).and_then(|object| usage.add(kind, &object)).ok().map(|()| usage)
@@ -87,7 +90,7 @@ impl Controller {
                 _ => false,
             };
             match &status.used_by {
-                Some(named) => has_left |= *named == user && (is_removed || !uses_it()),
+                Some(named) => has_left |= User::is_the_same(named, &user) && (is_removed || !uses_it()),
                 None => sighted.extend(uses_it().then(|| anchor.key.clone())),
             }
         }
@@ -145,7 +148,7 @@ impl Controller {
         }
         let usage = &self.cluster.usage_from_now(namespace).await?;
         let write = |anchor: Arc<CachedAnchor>| async move {
-            let Some(next) = anchor.under(usage, Timestamp::now()) else { return Ok(()) };
+            let Some(next) = anchor.under(usage, &self.cluster) else { return Ok(()) };
             match tokio::time::timeout(RETRY, self.write(&anchor, &anchor.status.with_expiry(next))).await {
                 Ok(Ok(())) => {}
                 // Another replica or an admission was first.

@@ -9,7 +9,7 @@ use super::{
 use crate::{
     anchor::{Trigger, Unused},
     usage::Target,
-    values::OwnerId,
+    values::{Delay, OwnerId},
 };
 
 /// The refusal for an object that is due by this trigger, if it is or may be in use.
@@ -30,12 +30,11 @@ pub(super) fn check(context: &Context, tie: &DesiredTie, trigger: Trigger) -> Re
         Some(Ok(Use::By(user))) => user.clone(),
     };
     // Without a wait, the garbage collector's next try could fall into the moment in which its user is replaced.
+    let due = |delay: Delay| Unused { delay_seconds: delay.0, selector: None, is_due: true };
     let terms = match (trigger, &tie.unused) {
         (Trigger::Unused, Some(terms)) => terms.clone(),
-        (Trigger::Expired, _) => {
-            Unused { delay_seconds: desired::delay(context, &context.new).0, selector: None }
-        }
-        _ => Unused { delay_seconds: tie.delay.0, selector: None },
+        (Trigger::Expired, _) => due(desired::delay(context, &context.new)),
+        _ => due(tie.delay),
     };
     let mut refusal = Decision::from(in_use(Some(&user)));
     if terms.delay_seconds > 0 {

@@ -34,7 +34,8 @@ pub(super) fn terms<'a>(
     if text.as_ref().is_some_and(|text| text.len() > LONGEST_SELECTOR) {
         return Ok(None);
     }
-    let unused = Unused { delay_seconds: delay(context, side).0, selector: selector.map(Box::new) };
+    let unused =
+        Unused { delay_seconds: delay(context, side).0, selector: selector.map(Box::new), is_due: false };
     let basis = UnusedBasis { delay: own_delay.map(|it| it.0), selector: text.map(|text| digest(&text, 8)) };
     Ok(Some((unused, basis)))
 }

@@ -95,8 +95,12 @@ impl Survey {
     /// A group that is down and whose objects may reference an Anchor. Discovery does not say which kinds it
     /// has, but the metrics APIs, which are often down, store nothing.
     pub fn hidden_group(&self) -> Option<&str> {
+        self.hidden_groups().next()
+    }
+
+    pub fn hidden_groups(&self) -> impl Iterator<Item = &str> {
         let is_metrics = |group: &str| group == "metrics.k8s.io" || group.ends_with(".metrics.k8s.io");
-        self.stale.iter().map(String::as_str).find(|group| !is_metrics(group))
+        self.stale.iter().map(String::as_str).filter(move |group| !is_metrics(group))
     }
 
     /// Lists side by side, and returns what could not be listed whole.

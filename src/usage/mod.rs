@@ -49,7 +49,7 @@ impl Usage {
             return Ok(());
         }
         let place = self.users.len();
-        self.users.push(User::new(kind, object.name()));
+        self.users.push(User::new(kind, object.name(), object.references()));
         self.bytes += BYTES_PER_KEY + object.name().len();
         references::each(kind, object, &mut |reference| {
             if self.bytes > MOST_BYTES {
@@ -115,25 +115,32 @@ impl Usage {
         let mut places = Vec::new();
         for (labels, users) in &self.pod_labels {
             let is_selected = selector.matches(labels);
-            places.extend(
-                users
-                    .iter()
-                    .filter(|place| is_selected || will_be_selected(written, labels, &self.users[**place])),
-            );
+            // Its controller adds the pod's name, and a database's agent its role. Scaling down must not free such a Service.
+            let is_its_set =
+                |user: &User| user.kind == "StatefulSet" && lacks_only_labels(written, labels, user);
+            places.extend(users.iter().filter(|place| is_selected || is_its_set(&self.users[**place])));
         }
         places
     }
+
+    /// A workload whose pods the target would select if they got further labels.
+    pub fn near_user_of(&self, target: &Target) -> Option<&User> {
+        let selector = target.selector.as_ref()?;
+        let all = self
+            .pod_labels
+            .iter()
+            .flat_map(|(labels, users)| users.iter().map(move |place| (labels, &self.users[*place])));
+        all.filter(|(labels, user)| lacks_only_labels(selector, labels, user)).map(|(_, user)| user).min()
+    }
 }
 
-/// Whether a StatefulSet's pods could be selected by labels that its template lacks. Its controller adds the pod's
-/// name, and a database's agent its role. Scaling it down must not free such a Service.
-fn will_be_selected(selector: &target::LabelSelector, template: &Labels, user: &User) -> bool {
-    let asked = || selector.match_labels.iter().flatten();
+/// Whether the template has some of the selector's labels, and contradicts none.
+fn lacks_only_labels(selector: &target::LabelSelector, template: &Labels, user: &User) -> bool {
     let agrees = |(key, value): (&String, &String)| match template.get(key) {
         None if key == POD_NAME => Some(without_ordinal(value) == Some(&user.name)),
         found => found.map(|found| found == value),
     };
-    user.kind == "StatefulSet" && asked().filter_map(agrees).min() == Some(true)
+    selector.match_labels.iter().flatten().filter_map(agrees).min() == Some(true)
 }
 
 fn without_ordinal(name: &str) -> Option<&str> {

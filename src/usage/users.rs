@@ -6,8 +6,8 @@ use serde::Deserialize;
 
 use super::UsedKind;
 use crate::{
-    kinds::Kind,
-    object::{Object, Text},
+    kinds::{Kind, split_api_version},
+    object::{Object, OwnerReference, Text},
     settings::Settings,
 };
 
@@ -38,15 +38,41 @@ pub struct User {
     lifespan: Lifespan,
     pub kind: String,
     pub name: String,
+    /// The group and kind of a Pod's or Job's controller.
+    controller: Option<Box<(String, String)>>,
 }
 
+const MADE_BY: &str = ", made by a ";
+
 impl User {
-    pub fn new(kind: &Kind, name: &str) -> Self {
+    pub fn new(kind: &Kind, name: &str, references: &[OwnerReference]) -> Self {
+        let is_a_run = lifespan(kind) == Some(Lifespan::Run);
+        let controller = references.iter().find(|it| is_a_run && it.controller == Some(true));
         Self {
             lifespan: lifespan(kind).unwrap_or(Lifespan::Lasting),
             kind: kind.kind.clone(),
             name: name.into(),
+            controller: controller
+                .map(|it| Box::new((split_api_version(&it.api_version).0.into(), it.kind.clone()))),
         }
+    }
+
+    /// As an Anchor stores it: `KIND/NAME`, and the kind of its controller if `is_read` says that this is not read.
+    pub fn to_stored(&self, is_read: impl Fn(&str, &str) -> bool) -> String {
+        match self.controller.as_deref().filter(|(group, kind)| !is_read(group, kind)) {
+            Some((_, kind)) => format!("{self}{MADE_BY}{kind}"),
+            None => self.to_string(),
+        }
+    }
+
+    /// Whether a stored user came from a workload that is not read, and that may make another any day.
+    pub fn may_come_again(text: &str) -> bool {
+        text.contains(MADE_BY)
+    }
+
+    /// Whether two stored users are one, which may have lost its controller in between.
+    pub fn is_the_same(a: &str, b: &str) -> bool {
+        a.split(MADE_BY).next() == b.split(MADE_BY).next()
     }
 
     /// Whether a user, written as `KIND/NAME`, is of a kind that comes and goes all day.

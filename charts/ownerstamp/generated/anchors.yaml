@@ -147,6 +147,9 @@ spec:
                         maximum: 31536000.0
                         minimum: 0.0
                         type: integer
+                      due:
+                        description: The object is due by another trigger, and only its use has kept it.
+                        type: boolean
                       selector:
                         description: The selector of a Service or PodDisruptionBudget.
                         nullable: true
@@ -525,6 +528,9 @@ spec:
                         maximum: 31536000.0
                         minimum: 0.0
                         type: integer
+                      due:
+                        description: The object is due by another trigger, and only its use has kept it.
+                        type: boolean
                       selector:
                         description: The selector of a Service or PodDisruptionBudget.
                         nullable: true
@@ -903,6 +909,9 @@ spec:
                         maximum: 31536000.0
                         minimum: 0.0
                         type: integer
+                      due:
+                        description: The object is due by another trigger, and only its use has kept it.
+                        type: boolean
                       selector:
                         description: The selector of a Service or PodDisruptionBudget.
                         nullable: true
@@ -1281,6 +1290,9 @@ spec:
                         maximum: 31536000.0
                         minimum: 0.0
                         type: integer
+                      due:
+                        description: The object is due by another trigger, and only its use has kept it.
+                        type: boolean
                       selector:
                         description: The selector of a Service or PodDisruptionBudget.
                         nullable: true

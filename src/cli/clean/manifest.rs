@@ -65,7 +65,7 @@ pub(super) fn loss(kind: &Kind) -> Option<&'static str> {
         ("batch", "Job") => "the status, the pods and their logs",
         ("", "Pod") => "the status and the logs",
         ("", "Service") => "a load balancer's address",
-        ("", "ServiceAccount") => "the tokens that were issued for it",
+        ("", "ServiceAccount") => "the tokens that were issued",
         _ => return None,
     })
 }

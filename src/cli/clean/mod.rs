@@ -10,13 +10,13 @@ use std::{path::PathBuf, process::ExitCode};
 
 use clap::{
     Args, ValueEnum,
-    builder::{PossibleValuesParser, TypedValueParser},
+    builder::{PossibleValue, PossibleValuesParser, TypedValueParser},
 };
 
 use super::{
     connection::Connection,
     naming::not_empty,
-    scan::{Check, Finding, Thresholds},
+    scan::{Check, Confidence, Finding, Thresholds},
 };
 use crate::inventory::{Node, Survey};
 use report::Report;
@@ -45,9 +45,9 @@ pub struct Clean {
     /// Every namespace, and cluster-scoped objects
     #[arg(short = 'A', long, conflicts_with = "namespace")]
     all_namespaces: bool,
-    /// Delete the findings of these checks
+    /// Delete the findings of these checks [default: the certain ones of dead-autoscaler, dead-budget, dead-binding
+    /// and finished-job]
     #[arg(long, value_name = "CHECK", value_delimiter = ',', value_parser = deleting_checks())]
-    #[arg(default_value = "dead-autoscaler,dead-budget,dead-binding,finished-job")]
     only: Vec<Check>,
     /// Delete them
     #[arg(long)]
@@ -61,9 +61,20 @@ pub struct Clean {
     connection: Connection,
 }
 
+const BY_DEFAULT: [Check; 4] =
+    [Check::DeadAutoscaler, Check::DeadBudget, Check::DeadBinding, Check::FinishedJob];
+
 fn deleting_checks() -> impl TypedValueParser<Value = Check> {
-    let checks = Check::value_variants().iter().filter(|check| check.can_delete());
-    PossibleValuesParser::new(checks.map(|check| check.code())).try_map(|code| Check::from_str(&code, false))
+    // The others are hidden and not unknown, or the tip for old-history would be helm-history.
+    let checks = Check::value_variants()
+        .iter()
+        .map(|check| PossibleValue::new(check.code()).hide(!check.can_delete()));
+    PossibleValuesParser::new(checks).try_map(|code| {
+        let check = Check::from_str(&code, false).ok().filter(|check| check.can_delete());
+        check.ok_or_else(|| {
+            format!("clean does not act on this check; ownerstamp scan --only {code} shows its cure")
+        })
+    })
 }
 
 /// One run of the command.
@@ -100,7 +111,7 @@ impl Clean {
             let mut report = Report::new(&job, &review);
             let mut targets = Vec::new();
             for target in review.targets() {
-                match target.objection() {
+                match job.objection(target) {
                     Some(why) => report.row(target, Outcome::Skipped(why))?,
                     None => targets.push(target),
                 }
@@ -116,10 +127,19 @@ impl Clean {
     }
 }
 
-impl Target<'_> {
+impl Job<'_> {
+    fn checks(&self) -> &[Check] {
+        if self.options.only.is_empty() { &BY_DEFAULT } else { &self.options.only }
+    }
+
     /// Why it may not be deleted.
-    fn objection(&self) -> Option<String> {
-        let cure = || format!("its cure is {}", self.finding.cure);
-        (!self.finding.is_cleanable()).then(|| self.finding.spared.map_or_else(cure, |why| why.to_string()))
+    fn objection(&self, Target { finding, .. }: Target) -> Option<String> {
+        if !finding.is_cleanable() {
+            return Some(
+                finding.spared.map_or_else(|| format!("its cure is {}", finding.cure), |why| why.to_string()),
+            );
+        }
+        (self.options.only.is_empty() && finding.confidence == Confidence::Likely)
+            .then(|| format!("{}; --only {} deletes it all the same", finding.reason, finding.check.code()))
     }
 }

@@ -56,7 +56,7 @@ impl Job<'_> {
     }
 
     async fn delete(&self, target: Target<'_>, review: &Review) -> Outcome {
-        if let Some(why) = target.objection() {
+        if let Some(why) = self.objection(target) {
             return Outcome::Skipped(why);
         }
         let Target { finding, node } = target;

@@ -11,10 +11,13 @@ use console::style;
 use jiff::Timestamp;
 
 use super::{Job, Outcome, Target, manifest, review::Review};
-use crate::cli::{
-    scan::{Age, Confidence, LIKELY, Size},
-    table::Table,
-    terminal::{counted, safe},
+use crate::{
+    cli::{
+        scan::{Age, Confidence, LIKELY, Size},
+        table::Table,
+        terminal::{counted, safe},
+    },
+    names,
 };
 
 const TO_DELETE: &str = "to delete";
@@ -108,9 +111,7 @@ impl<'a> Report<'a> {
             writeln!(out)?;
         }
         self.write_gaps(&mut out)?;
-        if !apply {
-            self.write_cautions(&mut out)?;
-        }
+        self.write_cautions(&mut out)?;
         for failure in &self.failures {
             writeln!(out, "{} {}", style("failed:").red(), safe(failure))?;
         }
@@ -123,7 +124,14 @@ impl<'a> Report<'a> {
         writeln!(out, "{count} {}{size}{others} in {place}", self.done())?;
         match self.backup {
             Some(restore) if count > 0 => writeln!(out, "To bring them back: {}", style(restore).green())?,
-            _ if !apply => writeln!(out, "This was a preview; --apply saves the manifests and deletes.")?,
+            _ if !apply => {
+                let older_than = self.job.options.thresholds.older_than;
+                writeln!(
+                    out,
+                    "This was a preview, of what is older than {older_than}; --apply saves the manifests and deletes."
+                )?;
+                writeln!(out, "To keep an object, annotate it {}=none.", names::DELETE_WITH)?;
+            }
             _ => {}
         }
         Ok(ExitCode::from(u8::from(!self.failures.is_empty())))

@@ -24,7 +24,7 @@ impl Job<'_> {
         // Read each time, so that a namespace's new opt-out counts.
         let mut installation = Installation::read(survey, namespace).await?;
         installation.policy.mode = Mode::Enforce;
-        let (only, thresholds) = (&self.options.only, &self.options.thresholds);
+        let (only, thresholds) = (self.checks(), &self.options.thresholds);
         let criteria = Criteria { namespace, only, thresholds, team_label: "", is_trial: false };
         let shell = &self.options.connection.shell();
         let mut found = Scene { criteria, survey, installation: &installation, shell }.find().await?;

@@ -76,6 +76,11 @@ impl Scene<'_> {
         })
         .await?;
 
+        if graph.nodes.is_empty() && graph.gaps.iter().any(Gap::is_forbidden) {
+            let hint =
+                if namespace.is_none() { "; with rights in one namespace, name it with -n" } else { "" };
+            return Err(Failure::Fatal(format!("no object could be listed: forbidden{hint}")));
+        }
         let mut gaps = graph.gaps.clone();
         gaps.extend(survey.stale_gaps().chain(self.installation.namespace_gap()));
         // Whoever may not read the policy gets what the default one says, and is told so.

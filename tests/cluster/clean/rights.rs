@@ -13,12 +13,15 @@ fn a_namespaces_admin_can_clean_and_restore_and_takes_along_nothing_that_is_hidd
     let pod = finish(&ns, &one_off);
     let hidden = ns.create(&widget("result").owned_by(&one_off));
     ns.sandbox.await_known_to_collector(&hidden);
-    let going = [one_off, dead_budget(&ns, "removed", json!({})), ns.create(&binding("removed", "removed"))];
+    let going = [one_off, ns.create(&binding("removed", "removed"))];
+    // A Widget could have a template that it selects.
+    let budget = dead_budget(&ns, "doubtful", json!({}));
 
     let output = clean(&ns, &["--apply", "--as=tenant"]).success();
-    assert!(output.contains("\n3 deleted") && output.contains("widgets.example.com"), "{output}");
+    assert!(output.contains("\n2 deleted") && output.contains("widgets.example.com"), "{output}");
     going.iter().chain([&pod]).for_each(|object| ns.assert_goes(object));
-    ns.assert_not_collected(&[&hidden]);
+    assert_row(&output, "doubtful", "--only dead-budget deletes it");
+    ns.assert_not_collected(&[&hidden, &budget]);
     ns.read(&hidden).assert_unowned();
 
     ns.kubectl(&["create", "-f", &backup(&ns), "--as=tenant"]).success();
@@ -29,9 +32,10 @@ fn a_namespaces_admin_can_clean_and_restore_and_takes_along_nothing_that_is_hidd
         ns.create(&service("removed").with(json!({"spec": {"selector": {"pods-of": "removed"}}})));
     eventually("its EndpointSlice", || !ns.list("discovery.k8s.io/v1", "EndpointSlice").is_empty());
     let config = ns.create(&config_map("old-settings"));
-    let output = clean(&ns, &["--only=dead-service,unused-config", "--apply", "--as=tenant"]).success();
+    let output =
+        clean(&ns, &["--only=dead-budget,dead-service,unused-config", "--apply", "--as=tenant"]).success();
     assert_row(&output, "removed", "stays: forbidden");
-    ns.assert_goes(&selecting);
+    [&selecting, &budget].into_iter().for_each(|object| ns.assert_goes(object));
     // A Widget could name it.
     ns.assert_alive(&[&config]);
 }
@@ -51,4 +55,5 @@ fn it_goes_on_past_an_object_that_it_may_not_delete() {
     );
     ns.assert_goes(&allowed);
     ns.assert_alive(&[&refused]);
+    assert!(clean(&ns, &["--as=misspelt"]).failure().contains("no object could be listed"));
 }

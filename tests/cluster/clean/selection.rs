@@ -141,3 +141,34 @@ fn a_restored_claim_waits_for_its_retained_volume() {
     ns.patch(&volume, &json!({"spec": {"claimRef": {"uid": null}}}));
     await_phase(&claim, "Bound");
 }
+
+#[test]
+fn by_default_a_budget_stays_whose_pods_may_come_later_and_a_job_that_a_workload_waits_for() {
+    let [ns, runners] = ["clean-doubts", "clean-runners"].map(|it| Sandbox::shared().namespace(it));
+    let [awaited, one_off] = ["migrate-v42", "migrate-v41"].map(|name| ns.create(&job(name)));
+    [&awaited, &one_off].into_iter().for_each(|job| drop(finish(&ns, job)));
+    let waiting = json!({"initContainers": [{"name": "wait", "image": "a", "args": ["job", "migrate-v42"]}]});
+    ns.create(&deployment("redis").with(json!({"spec": {"replicas": 0, "template": {"spec": waiting}}})));
+    ns.create(&widget("hibernated"));
+    let by_role = json!({"spec": {"selector": {"matchLabels": {"role": "primary"}}}});
+    let doubted = ["redis", "hibernated"]
+        .map(|name| dead_budget(&ns, name, if name == "redis" { by_role.clone() } else { json!({}) }));
+    let dead = dead_budget(&ns, "removed", json!({}));
+    runners
+        .kubectl(&[
+            "create",
+            "rolebinding",
+            "runner",
+            "--clusterrole=edit",
+            &format!("--serviceaccount={}:default", runners.namespace),
+        ])
+        .success();
+    let of_builds = dead_budget(&runners, "builds", json!({}));
+
+    let output = clean(&ns, &["--apply"]).success();
+    assert_row(&output, "redis", "Deployment/redis lack only some");
+    assert_row(&output, "hibernated", "a custom resource has");
+    assert_row(&clean(&runners, &["--apply"]).success(), "builds", "may create pods");
+    [&dead, &one_off].into_iter().for_each(|object| ns.assert_goes(object));
+    ns.assert_alive(&[&awaited, &doubted[0], &doubted[1], &of_builds]);
+}

@@ -183,3 +183,22 @@ fn in_an_outage_nothing_goes_and_a_use_that_began_in_it_counts() {
     ns.assert_goes(&twin.1);
     ns.assert_stay(&[&moved.1]);
 }
+
+#[test]
+fn the_end_of_a_pod_whose_controller_is_not_read_deletes_nothing() {
+    let ns = Sandbox::shared().namespace("unread-controller");
+    // Only Widgets are in ownerKinds.
+    let [(nightly, first), (twin, second)] = [gadget("nightly"), widget("twin")].map(|controller| {
+        let (stored, controller) =
+            (ns.create(&when_unused(config_map(controller.name()), "1s")), ns.create(&controller));
+        let run = ns.create(
+            &pod(controller.name()).with(json!({"spec": needing(&stored)})).controlled_by(&controller),
+        );
+        await_user(&ns, &stored, "Pod/");
+        (stored, run)
+    });
+    [first, second].iter().for_each(|run| ns.delete(run));
+    ns.assert_goes(&twin);
+    eventually("its pod to be missed", || ns.anchor_of(&nightly)["status"]["expiry"]["usedBy"].is_null());
+    ns.assert_stay(&[&nightly]);
+}

@@ -83,12 +83,13 @@ fn no_finding_rests_on_a_forbidden_kind_and_no_secret_is_fetched() {
 
     let finds_the_stray =
         || ns.ownerstamp(&["scan", "-oname", "--older-than=0s"]).success().contains("secret/stray");
+    let server = ns.create(&service("missing"));
     take_down(&ns, "external.metrics.k8s.io");
     assert!(finds_the_stray());
-    let api = take_down(&ns, "down.example.com");
+    take_down(&ns, "down.example.com");
     assert!(!finds_the_stray());
-    ns.delete(&api);
-    eventually("the finding to be back", finds_the_stray);
+    ns.delete(&server);
+    assert!(finds_the_stray());
 
     // Its preferred version cannot be listed, since nothing answers for its conversion.
     let parts = crd("example.com/v1", "Part");

@@ -1,17 +1,28 @@
 //! Finished Jobs that nothing will remove.
 
+use std::collections::HashSet;
+
 use jiff::Timestamp;
 use k8s_openapi::api::batch::v1::JobCondition;
 
-use super::{Check, Finding, Scene, Seen, helm::Tools};
+use super::{
+    Check, Finding, Key, Scene, Seen,
+    helm::Tools,
+    words::{values_below, words},
+};
 use crate::{
     decide::JOB_TTL,
     inventory::{Graph, Index},
+    kinds::Kind,
     object::Object,
 };
 
 #[derive(Default)]
-pub(super) struct Notes(Vec<Finished>);
+pub(super) struct Notes {
+    finished: Vec<Finished>,
+    /// What workloads' init containers are told. One that waits for a Job would wait for ever without it.
+    awaited: HashSet<Key>,
+}
 
 struct Finished {
     index: Index,
@@ -34,11 +45,22 @@ pub fn runs_again(job: &Object) -> bool {
 
 impl Notes {
     pub fn note(&mut self, seen @ Seen { node, object, .. }: &Seen) {
+        let init =
+            node.kind.is_workload().then(|| object.at(&["spec", "template", "spec", "initContainers"]));
+        if let Some(containers) = init.flatten() {
+            values_below(
+                containers.get(),
+                |key| matches!(key, "args" | "command" | "value"),
+                |text| {
+                    self.awaited.extend(words(text).map(|word| (node.namespace.clone(), word.into())));
+                },
+            );
+        }
         if node.kind.is("batch", "Job")
             && seen.is_suspect()
             && let Some(end) = lasting_end(object)
         {
-            self.0.push(Finished {
+            self.finished.push(Finished {
                 index: seen.index,
                 at: end.last_transition_time.map(|time| time.0),
                 has_failed: end.type_ == "Failed",
@@ -58,6 +80,14 @@ impl Notes {
                 ..scene.left_over(Check::FinishedJob, graph, job.index, reason)
             }
         };
-        self.0.iter().filter(|job| !(job.runs_again && tools.still_deploy(job.index))).map(finding).collect()
+        if !scene.has_listed(graph, Kind::is_workload) {
+            return Vec::new();
+        }
+        let is_wanted = |job: &Finished| {
+            let node = &graph[job.index];
+            (job.runs_again && tools.still_deploy(job.index))
+                || self.awaited.contains(&(node.namespace.clone(), node.name.clone()))
+        };
+        self.finished.iter().filter(|job| !is_wanted(job)).map(finding).collect()
     }
 }

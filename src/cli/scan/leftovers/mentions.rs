@@ -37,6 +37,8 @@ const BOOKKEEPING: [&str; 7] = [
     "kapp.k14s.io/original",
 ];
 
+const MOST_DOTS: usize = 3;
+
 /// The objects that nothing has named so far. Keeping these, and not the cluster's words, bounds the memory.
 #[derive(Default)]
 pub(super) struct Unnamed {
@@ -83,7 +85,9 @@ impl Unnamed {
         }
         let (mut named, mut namespaces) = (HashSet::new(), HashSet::new());
         let by_name = &self.by_name;
-        each_text(kind, object, |text| named.extend(words(text).filter(|word| by_name.contains_key(*word))));
+        each_text(kind, object, |text| {
+            named.extend(words(text).flat_map(with_endings).filter(|word| by_name.contains_key(*word)));
+        });
         if named.is_empty() {
             return;
         }
@@ -109,6 +113,12 @@ impl Unnamed {
             });
         }
     }
+}
+
+/// A property's key can end in a name, as `spark.kubernetes.driver.secrets.NAME` does.
+fn with_endings(word: &str) -> impl Iterator<Item = &str> {
+    let endings = word.rmatch_indices('.').map(|(dot, _)| &word[dot + 1..]);
+    endings.take(MOST_DOTS).chain([word])
 }
 
 fn each_text<'a>(kind: &Kind, object: &'a Object, mut found: impl FnMut(&'a str)) {
@@ -140,4 +150,15 @@ fn is_free_text(key: &str) -> bool {
         || key.starts_with("configMap")
         || key.starts_with("secret")
         || key.contains("Secret")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_can_end_a_dotted_word_but_not_start_one() {
+        let names = Vec::from_iter(with_endings("spark.driver.secrets.s3-creds"));
+        assert!(names.contains(&"s3-creds") && !names.contains(&"spark"));
+    }
 }

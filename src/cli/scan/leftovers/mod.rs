@@ -97,7 +97,7 @@ impl Notes {
             unused: if by_names { Some(unused::Notes::start(scene).await?) } else { None },
             selectors: when(by_labels),
             autoscalers: when(by_names || wants(Check::DeadAutoscaler)),
-            rbac: when(by_names || wants(Check::DeadBinding)),
+            rbac: when(by_labels || wants(Check::DeadBinding)),
             volumes: when(wants(Check::ReleasedVolume)),
             webhooks: when(wants(Check::DeadWebhook) || wants(Check::IdleNamespace)),
             namespaces: when(wants(Check::IdleNamespace)),
@@ -114,6 +114,7 @@ impl Notes {
             || (self.selectors.is_some() && selectors::reads(kind))
             || (self.autoscalers.is_some() && autoscalers::reads(kind))
             || (self.rbac.is_some() && rbac::reads(kind))
+            || (self.jobs.is_some() && kind.is_workload())
             || (self.volumes.is_some() && volumes::reads(kind))
             || (self.webhooks.is_some() && webhooks::reads(kind))
             || (self.namespaces.is_some() && namespaces::reads(kind))
@@ -151,9 +152,9 @@ impl Notes {
         if let Some(autoscalers) = &self.autoscalers {
             findings.extend(autoscalers.find(scene, graph).await?);
         }
-        if let Some((selectors, uses)) = self.selectors.zip(self.uses.as_ref()) {
+        if let (Some(selectors), Some(uses), Some(rbac)) = (self.selectors, &self.uses, &self.rbac) {
             gaps.extend(uses.gaps());
-            findings.extend(selectors.find(scene, graph, uses));
+            findings.extend(selectors.find(scene, graph, uses, rbac));
         }
         let tools = self.releases.after(graph, &findings);
         if let (Some(unused), Some(uses), Some(rbac), Some(autoscalers)) =

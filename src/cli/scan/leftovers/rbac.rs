@@ -9,7 +9,6 @@ use super::{Check, Finding, Scene, Seen, conventions, do_not_exist};
 use crate::{
     inventory::{Failure, Graph, Index},
     kinds::Kind,
-    object::Object,
     settings::Settings,
     values::OwnerId,
 };
@@ -24,6 +23,7 @@ pub(super) struct Notes {
     labels: HashMap<Index, BTreeMap<String, String>>,
     /// The roles that may read ConfigMaps or Secrets of any name.
     config_readers: HashSet<OwnerId>,
+    pod_creators: HashSet<OwnerId>,
 }
 
 struct Binding {
@@ -57,7 +57,10 @@ impl Notes {
             let labels = object.meta.labels.iter().map(|(key, value)| (key.into(), value.into()));
             self.labels.insert(seen.index, labels.collect());
         }
-        self.config_readers.extend(reads_any_config(object).then(|| node.id()));
+        let rules: Vec<PolicyRule> = object.get(&["rules"]).unwrap_or_default();
+        let reads_config = allows(&rules, &["get", "list", "watch"], &["configmaps", "secrets"]);
+        self.config_readers.extend(reads_config.then(|| node.id()));
+        self.pod_creators.extend(allows(&rules, &["create"], &["pods"]).then(|| node.id()));
     }
 
     pub fn bound_roles(&self) -> HashSet<&OwnerId> {
@@ -74,6 +77,20 @@ impl Notes {
         let may_read = |it: &&Binding| self.config_readers.contains(&it.role) || !graph.would_hold(&it.role);
         let accounts = self.bindings.iter().filter(may_read).flat_map(|binding| &binding.accounts);
         accounts.filter_map(|account| account.namespace.as_deref()).collect()
+    }
+
+    /// Those in which a ServiceAccount may create pods, as a CI runner's does, or that have such an account.
+    pub fn namespaces_that_create_pods<'a>(&'a self, graph: &'a Graph) -> HashSet<&'a str> {
+        let may_create = |it: &&Binding| {
+            self.pod_creators.contains(&it.role) || (!graph.would_hold(&it.role) && it.role.name != "view")
+        };
+        let places = self.bindings.iter().filter(may_create).flat_map(|binding| {
+            binding
+                .accounts
+                .iter()
+                .map(|account| graph[binding.index].namespace.as_deref().or(account.namespace.as_deref()))
+        });
+        places.flatten().collect()
     }
 
     pub async fn dead_bindings(&self, scene: &Scene<'_>, graph: &Graph) -> Result<Vec<Finding>, Failure> {
@@ -119,12 +136,13 @@ impl Binding {
     }
 }
 
-fn reads_any_config(role: &Object) -> bool {
+/// For any name, in the core group.
+fn allows(rules: &[PolicyRule], verbs: &[&str], resources: &[&str]) -> bool {
     let has = |list: &[String], wanted: &[&str]| list.iter().any(|it| it == "*" || wanted.contains(&&**it));
-    role.get::<Vec<PolicyRule>, _>(&["rules"]).unwrap_or_default().iter().any(|rule| {
+    rules.iter().any(|rule| {
         rule.resource_names.as_ref().is_none_or(Vec::is_empty)
             && has(rule.api_groups.as_deref().unwrap_or_default(), &[""])
-            && has(rule.resources.as_deref().unwrap_or_default(), &["configmaps", "secrets"])
-            && has(&rule.verbs, &["get", "list", "watch"])
+            && has(rule.resources.as_deref().unwrap_or_default(), resources)
+            && has(&rule.verbs, verbs)
     })
 }

@@ -13,6 +13,7 @@ use super::{
     mentions::{self, Unnamed},
     quantity, rbac,
     uses::Uses,
+    webhooks,
 };
 use crate::{
     cli::scan::{Size, spared::Ownership},
@@ -124,8 +125,7 @@ impl Notes {
         let Evidence { scene, graph, .. } = *evidence;
         let mut verdicts = self.judge(evidence);
         let mut unread = Vec::from_iter(graph.gaps.iter().filter(|gap| can_name(scene, gap)).cloned());
-        unread
-            .extend(scene.survey.stale_gaps().filter(|gap| Some(&*gap.what) == scene.survey.hidden_group()));
+        unread.extend(webhooks::apis_that_are_down(scene, graph).await?);
         let mut is_partial = false;
         if let Some(namespace) = scene.criteria.namespace.filter(|_| !verdicts.is_empty()) {
             // Whoever may read only the namespace is told so in each reason.
@@ -209,7 +209,12 @@ impl Notes {
             .or(suspect.is_of_a_stateful_set.then_some("statefulset-claims"));
         let finding = Finding {
             preset: preset.filter(|_| !suspect.is_tracked),
-            ..finds("no workload uses it, and no other object names it")
+            ..finds(match suspect.check {
+                Check::UnusedAccount => {
+                    "no workload uses it, though a binding may name it and a CI system may hold its token"
+                }
+                _ => "no workload uses it, and no other object names it",
+            })
         };
         // Only what was applied together with a generated object knows its name.
         Some(Verdict { finding, rests_on_all_kinds: !is_generated })

@@ -48,6 +48,10 @@ impl Uses {
         self.users_of(namespace, target).is_some_and(|users| users.is_empty())
     }
 
+    pub fn near_user_of(&self, namespace: Option<&str>, target: &Target) -> Option<&User> {
+        self.0.get(namespace?)?.as_ref().ok()?.near_user_of(target)
+    }
+
     pub fn gaps(&self) -> Vec<Gap> {
         let gap = |(namespace, usage): (_, &Result<_, String>)| {
             let cause = format!("{} is nested too deeply, or too much is named there", usage.as_ref().err()?);

@@ -6,9 +6,10 @@ use serde_json::Value;
 
 use super::{Check, Finding, Scene, Seen, conventions, do_not_exist};
 use crate::{
-    inventory::{Failure, Graph, Index},
+    inventory::{Failure, Gap, Graph, Index, Query},
     kinds::Kind,
     names,
+    object::Object,
     values::OwnerId,
 };
 
@@ -24,16 +25,38 @@ pub(super) fn reads(kind: &Kind) -> bool {
         || (kind.group == "admissionregistration.k8s.io" && kind.kind.ends_with("WebhookConfiguration"))
 }
 
+fn service(caller: &Value) -> Option<OwnerId> {
+    let (namespace, name) = (caller["service"]["namespace"].as_str()?, caller["service"]["name"].as_str()?);
+    Some(OwnerId::new(&Kind::guess("", "v1", "Service", true), Some(namespace), name))
+}
+
+/// The aggregated APIs that do not answer, and may hold objects. One whose Service is gone is a leftover itself.
+pub(super) async fn apis_that_are_down(scene: &Scene<'_>, graph: &Graph) -> Result<Vec<Gap>, Failure> {
+    let hidden = HashSet::<_>::from_iter(scene.survey.hidden_groups());
+    let kind =
+        scene.survey.catalog.get("apiregistration.k8s.io", "APIService").filter(|_| !hidden.is_empty());
+    let mut services = Vec::new();
+    let note = |_: &_, api: &Object, _: &str| {
+        let spec: Value = api.get(&["spec"]).unwrap_or_default();
+        services
+            .extend(spec["group"].as_str().and_then(|group| hidden.get(group).copied()).zip(service(&spec)));
+    };
+    scene.survey.list(kind.map(|kind| (kind, Query { whole: true, ..Query::default() })), note).await?;
+    let gone = scene.gone(graph, services.iter().map(|(_, service)| service)).await?;
+    let is_removed =
+        |group: &str| services.iter().any(|(of, service)| *of == group && gone.contains(service));
+    Ok(scene
+        .survey
+        .stale_gaps()
+        .filter(|gap| hidden.contains(&*gap.what) && !is_removed(&gap.what))
+        .collect())
+}
+
 impl Notes {
     pub fn note(&mut self, seen @ Seen { node, object, .. }: &Seen) {
         if !reads(&node.kind) {
             return;
         }
-        let service = |caller: &Value| {
-            let (namespace, name) =
-                (caller["service"]["namespace"].as_str()?, caller["service"]["name"].as_str()?);
-            Some(OwnerId::new(&Kind::guess("", "v1", "Service", true), Some(namespace), name))
-        };
         let webhooks: Vec<Value> = object.get(&["webhooks"]).unwrap_or_default();
         let spec: Option<Value> = object.get(&["spec"]);
         let called =

@@ -5,7 +5,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Check, Finding, Report, Spared};
+use super::{Check, Confidence, Finding, Report, Spared};
 use crate::{cli::terminal::counted, policy::Policy};
 
 const DAY: u32 = 24 * 3600;
@@ -16,7 +16,7 @@ const PRESETS: [(&str, &str); 5] = [
     ("routes", "a route, once its Services are gone"),
     ("jobs", "a one-off Job, a day after it has finished"),
     ("autoscalers", "an autoscaler, once its target is gone"),
-    ("generated-config", "kustomize's config, once nothing uses it"),
+    ("generated-config", "kustomize's config, once no workload uses it"),
     ("statefulset-claims", "a PVC AND ITS DATA, 7 days after its StatefulSet"),
 ];
 
@@ -66,7 +66,9 @@ impl Report<'_> {
         }
         match finding.check {
             Check::OldHistory => Some(Measure::HistoryLimit),
-            Check::DeadBudget => Some(Measure::UnusedBudgets),
+            Check::DeadBudget => {
+                (finding.confidence == Confidence::Certain).then_some(Measure::UnusedBudgets)
+            }
             Check::IdleNamespace => {
                 preview_prefix(name).filter(|it| previews.contains(it)).map(Measure::Previews)
             }

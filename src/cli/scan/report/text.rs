@@ -83,6 +83,10 @@ impl Report<'_> {
         if self.opted_out > 0 {
             writeln!(out, "Passed over: {}, opted out or released", counted(self.opted_out, "object"))?;
         }
+        let older_than = self.scene.criteria.thresholds.older_than;
+        if older_than.0 > 0 {
+            writeln!(out, "Most checks pass over what is younger than {older_than}; see --older-than")?;
+        }
         if !self.gaps.is_empty() {
             let line = format!("Not scanned: {}, listed below; there may be more leftovers", self.gaps.len());
             writeln!(out, "{}", style(line).yellow())?;
