@@ -14,13 +14,13 @@ use super::Metadata;
 use crate::{kinds::Kind, object::Object};
 
 /// The first page shows how large the objects are, and later ones are sized to about this.
-const PAGE_BYTES: usize = 1 << 20;
+const PAGE_BYTES: usize = 768 << 10;
 const FIRST_PAGE: u32 = 100;
 const LARGEST_PAGE: usize = 500;
 /// A larger page is asked for again with fewer objects. The API server takes no object above 3 MiB.
 const MOST_PAGE_BYTES: usize = 4 << 20;
 
-/// Bounds the memory of all lists together, whatever tenants store.
+/// Bounds the memory of all lists together, whatever tenants store, and the connections with their buffers.
 static PAGES_IN_MEMORY: Semaphore = Semaphore::const_new(4);
 
 #[derive(Clone, Copy)]
@@ -57,8 +57,8 @@ pub(super) async fn list(
             Detail::Metadata => collection.list_metadata(&params),
             Detail::Whole => collection.list(&params),
         };
-        let body = client.request_stream(request.map_err(kube::Error::BuildRequest)?).await?;
         let _turn = PAGES_IN_MEMORY.acquire().await;
+        let body = client.request_stream(request.map_err(kube::Error::BuildRequest)?).await?;
         let mut json = Vec::new();
         let mut body = std::pin::pin!(body.take(MOST_PAGE_BYTES as u64 + 1));
         if body.read_to_end(&mut json).await.map_err(kube::Error::ReadEvents)? > MOST_PAGE_BYTES {

@@ -53,6 +53,9 @@ impl Controller {
                 None => self.delete_orphaning(anchor).await.map(|()| Progress::Changed),
             };
         }
+        if expiry.ending(status).is_none() {
+            return Ok(Progress::Unchanged(None));
+        }
         let wait = self.expiry_left(anchor).unwrap_or_else(|| expiry.next_step_in(status, Timestamp::now()));
         if !wait.is_zero() {
             return Ok(Progress::Unchanged(Some(wait)));

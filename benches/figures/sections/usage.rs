@@ -43,6 +43,8 @@ pub fn run() {
     row("peak memory without them", bytes, empty, Goal::None);
     row("more, with their Anchors", bytes, grown - empty, Goal::AtMost(16.0 * MIB));
 
+    // A read that a pod has caused can still be a minute off.
+    thread::sleep(MINUTE);
     // A start reads discovery a few times, the last of them after a pause of 5 s. Only a trial is that quick.
     let quiet = Duration::from_secs(if teams.len() < 100 { 7 } else { 3 });
     eventually("the requests to end", || audit.calls_during(|| thread::sleep(quiet)) == 0.0);
