@@ -25,12 +25,15 @@ const CRD_PAGE_SIZE: u32 = 25;
 /// Like `widgets.example.com`.
 type CrdNames = BTreeSet<String>;
 
+/// The CRDs and aggregated API groups that exist, but that discovery lacks. Their objects cannot be read.
+pub(super) type Unserved = watch::Sender<BTreeSet<String>>;
+
 /// Returns once there is a catalog.
-pub(super) async fn follow(client: Client) -> watch::Receiver<Arc<Catalog>> {
+pub(super) async fn follow(client: Client, unserved: Unserved) -> watch::Receiver<Arc<Catalog>> {
     let (catalog, mut receiver) = watch::channel(Arc::new(Catalog::new([], None)));
     let (crds, crd_names) = watch::channel(CrdNames::new());
     tasks::spawn("watch of CRDs", follow_crds(client.clone(), crds));
-    tasks::spawn("discovery", refresh(client, crd_names, catalog));
+    tasks::spawn("discovery", refresh(client, crd_names, catalog, unserved));
     let _ = receiver.wait_for(|catalog| catalog.is_complete()).await;
     receiver
 }
@@ -50,12 +53,17 @@ async fn follow_crds(client: Client, names: watch::Sender<CrdNames>) {
     }
 }
 
-async fn refresh(client: Client, mut crds: watch::Receiver<CrdNames>, catalog: watch::Sender<Arc<Catalog>>) {
+async fn refresh(
+    client: Client,
+    mut crds: watch::Receiver<CrdNames>,
+    catalog: watch::Sender<Arc<Catalog>>,
+    unserved: Unserved,
+) {
     while crds.changed().await.is_ok() {
         let mut round = 0;
         loop {
             let names = crds.borrow_and_update().clone();
-            let is_partial = read(&client, &names, &catalog).await.unwrap_or_else(|cause| {
+            let is_partial = read(&client, &names, &catalog, &unserved).await.unwrap_or_else(|cause| {
                 tracing::warn!(cause, "discovery failed; trying again");
                 round = 2;
                 true
@@ -75,12 +83,15 @@ async fn read(
     client: &Client,
     crds: &CrdNames,
     catalog: &watch::Sender<Arc<Catalog>>,
+    unserved: &Unserved,
 ) -> Result<bool, String> {
     let found = timeout(DEADLINE, discover(client, |name| crds.contains(name))).await;
     let found = found.map_err(|_| "no answer")?.map_err(|error| cause(&error))?;
     if !found.is_aggregated() {
         return Err("the answer is not aggregated discovery, which Kubernetes 1.30 and later serve".into());
     }
+    let served: CrdNames = found.catalog.kinds().map(|kind| kind.resource_name()).collect();
+    unserved.send_replace(crds.difference(&served).chain(&found.stale).cloned().collect());
     let (next, is_partial) = merge(&catalog.borrow(), &found, crds);
     if **catalog.borrow() != next {
         catalog.send_replace(Arc::new(next));
@@ -127,7 +138,9 @@ mod tests {
         let server =
             Router::new().fallback(async || r#"{"kind": "APIGroupList", "groups": [], "minor": "34"}"#);
         let catalog = watch::Sender::new(Arc::new(Catalog::new([], None)));
-        let failure = read(&Client::new(server, "default"), &CrdNames::new(), &catalog).await.unwrap_err();
+        let failure = read(&Client::new(server, "default"), &CrdNames::new(), &catalog, &Unserved::default())
+            .await
+            .unwrap_err();
         assert!(failure.contains("not aggregated discovery") && !catalog.borrow().is_complete(), "{failure}");
     }
 }

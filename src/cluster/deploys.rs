@@ -22,7 +22,7 @@ impl Cluster {
 
     async fn last_deployed_of(&self, kind: &Kind, namespace: &str) -> kube::Result<Option<Timestamp>> {
         let mut latest = None;
-        pages::list(&self.client, kind, Some(namespace), Detail::Metadata, |object| {
+        pages::list(&self.lister, kind, Some(namespace), Detail::Metadata, |object| {
             latest = latest.max(object.last_deployed().filter(|_| object.counts_as_deployed(kind)));
             Ok(())
         })

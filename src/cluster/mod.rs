@@ -37,21 +37,36 @@ use crate::{
 
 pub struct Cluster {
     pub client: Client,
+    /// A connection keeps the buffer of the largest answer that it has carried, so lists have a few of their own.
+    lister: Client,
     /// As the admin gave them. What may be tied or deleted is for `scope` to say.
     pub settings: Arc<Settings>,
     pub scope: Arc<Scope>,
     catalog: channel::Receiver<Arc<Catalog>>,
     namespaces: channel::Receiver<namespaces::Labels>,
+    unserved: catalog::Unserved,
     reads: Arc<usage::Reads>,
 }
 
 impl Cluster {
     /// Returns once the kinds and the namespaces are known, and keeps both current from then on.
-    pub async fn start(client: Client, settings: Arc<Settings>) -> Arc<Self> {
-        let (catalog, namespaces) =
-            tokio::join!(catalog::follow(client.clone()), namespaces::follow(client.clone()));
+    pub async fn start(client: Client, lister: Client, settings: Arc<Settings>) -> Arc<Self> {
+        let unserved = catalog::Unserved::default();
+        let (catalog, namespaces) = tokio::join!(
+            catalog::follow(client.clone(), unserved.clone()),
+            namespaces::follow(client.clone())
+        );
         let scope = Scope::start(settings.clone(), namespaces.clone());
-        Arc::new(Self { client, settings, scope, catalog, namespaces, reads: Arc::default() })
+        Arc::new(Self {
+            client,
+            lister,
+            settings,
+            scope,
+            catalog,
+            namespaces,
+            unserved,
+            reads: Arc::default(),
+        })
     }
 
     pub fn catalog(&self) -> channel::Receiver<Arc<Catalog>> {

@@ -14,8 +14,8 @@ use super::Metadata;
 use crate::{kinds::Kind, object::Object};
 
 /// The first page shows how large the objects are, and later ones are sized to about this.
-const PAGE_BYTES: usize = 768 << 10;
-const FIRST_PAGE: u32 = 100;
+const PAGE_BYTES: usize = 384 << 10;
+const FIRST_PAGE: u32 = 50;
 const LARGEST_PAGE: usize = 500;
 /// A larger page is asked for again with fewer objects. The API server takes no object above 3 MiB.
 const MOST_PAGE_BYTES: usize = 4 << 20;

@@ -78,6 +78,13 @@ impl Cluster {
     }
 
     async fn read_usage(&self, namespace: Option<&str>, oldest: Duration) -> Outcome {
+        let is_unserved = |name: &String| {
+            let unserved = self.unserved.borrow();
+            unserved.contains(name) || name.split_once('.').is_some_and(|(_, group)| unserved.contains(group))
+        };
+        if let Some(name) = self.settings.owner_kinds.iter().map(ToString::to_string).find(is_unserved) {
+            return Err(format!("{name} cannot be listed: the API server does not serve it at present"));
+        }
         let mut read = {
             let key = namespace.map(String::from);
             let mut latest = self.reads.latest.lock().unwrap_or_else(PoisonError::into_inner);
@@ -102,7 +109,7 @@ impl Cluster {
         previous: Option<watch::Receiver<Read>>,
     ) -> watch::Receiver<Read> {
         let (sender, read) = watch::channel(Read { began: None, outcome: None });
-        let (client, reads, own) = (self.client.clone(), Arc::clone(&self.reads), read.clone());
+        let (client, reads, own) = (self.lister.clone(), Arc::clone(&self.reads), read.clone());
         let kinds = match namespace {
             Some(_) => self.user_kinds(),
             None => self.current_catalog().kinds().filter(|kind| usage::is_storage(kind)).cloned().collect(),

@@ -52,7 +52,8 @@ pub(super) struct CachedAnchor {
     pub uid: String,
     pub resource_version: String,
     pub created: Timestamp,
-    pub finalizers: Vec<String>,
+    pub has_orphan_finalizer: bool,
+    pub other_finalizers: Box<[String]>,
     /// For a tombstone, when the notice was given that ran in full before its Anchor was deleted.
     pub expired_by: Option<Timestamp>,
     pub spec: AnchorSpec,
@@ -62,12 +63,19 @@ pub(super) struct CachedAnchor {
 impl CachedAnchor {
     /// `None` for a terminating Anchor, which is neither referenced nor written.
     pub fn new(key: Key, anchor: Anchor) -> Option<Self> {
+        let (orphan, others): (Vec<_>, Vec<_>) = anchor
+            .metadata
+            .finalizers
+            .into_iter()
+            .flatten()
+            .partition(|name| name == names::ORPHAN_FINALIZER);
         anchor.metadata.deletion_timestamp.is_none().then(|| Self {
             key,
             uid: anchor.metadata.uid.unwrap_or_default(),
             resource_version: anchor.metadata.resource_version.unwrap_or_default(),
             created: anchor.metadata.creation_timestamp.map(|time| time.0).unwrap_or_default(),
-            finalizers: anchor.metadata.finalizers.unwrap_or_default(),
+            has_orphan_finalizer: !orphan.is_empty(),
+            other_finalizers: others.into(),
             expired_by: anchor.metadata.annotations.and_then(|all| all.get(names::EXPIRED_BY)?.parse().ok()),
             spec: anchor.spec,
             status: anchor.status.unwrap_or_default(),
@@ -95,7 +103,7 @@ impl CachedAnchor {
 
     /// Nothing references a tombstone, so it needs none.
     pub fn lacks_orphan_finalizer(&self) -> bool {
-        self.key.role() == Role::Anchor && !self.finalizers.iter().any(|name| name == names::ORPHAN_FINALIZER)
+        self.key.role() == Role::Anchor && !self.has_orphan_finalizer
     }
 }
 

@@ -65,7 +65,7 @@ impl Controller {
     pub(super) async fn delete(&self, anchor: &CachedAnchor) -> kube::Result<()> {
         let mut resource_version = Some(anchor.resource_version.clone());
         let finalizers: Vec<_> = other_finalizers(anchor).collect();
-        if finalizers.len() < anchor.finalizers.len() {
+        if anchor.has_orphan_finalizer {
             let bare = self.patch(anchor, json!([unchanged(anchor), set_finalizers(&finalizers)])).await?;
             resource_version = bare.metadata.resource_version;
         }
@@ -96,5 +96,5 @@ fn set_finalizers(finalizers: &[&str]) -> Value {
 }
 
 fn other_finalizers(anchor: &CachedAnchor) -> impl Iterator<Item = &str> {
-    anchor.finalizers.iter().map(String::as_str).filter(|name| *name != names::ORPHAN_FINALIZER)
+    anchor.other_finalizers.iter().map(String::as_str)
 }

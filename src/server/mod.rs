@@ -122,7 +122,7 @@ impl Server {
 
         let (mut anchors, mut authenticators) = (None, None);
         if let Some(client) = client {
-            let cluster = Cluster::start(client.clone(), settings.clone()).await;
+            let cluster = Cluster::start(client.clone(), connect().await?, settings.clone()).await;
             let registration = Registrar {
                 client,
                 policy: policy.clone(),

@@ -43,7 +43,12 @@ fn an_owner_whose_version_is_no_longer_served_is_followed_at_another() {
     eventually("v1 not to be served", || !ns.exists(&kept.owner));
     sandbox.kill("ownerstamp");
     sandbox.start_server();
-    ns.assert_stay(&all);
+    // A Part could use a ConfigMap, so none goes while Parts cannot be read.
+    let guarded = ns.create(&config_map("guarded").delete_after("1s"));
+    let refusals = || sandbox.metric("ownerstamp_kept_total", &[("reason", "kept-unverified")]);
+    sandbox.await_sweep_of(service(""));
+    eventually("the garbage collector to be refused", || refusals() > 5.0);
+    ns.assert_alive(&[&all[..], &[&guarded]].concat());
 
     ns.replace(&parts_served_at(&["v2"]));
     let probe = dependent_of("part/kept");
@@ -55,6 +60,7 @@ fn an_owner_whose_version_is_no_longer_served_is_followed_at_another() {
     ns.try_patch(&part("v2", "orphaned"), &json!({"metadata": {"finalizers": null}}));
     ns.delete(&part("v2", "twin"));
 
+    ns.assert_goes(&guarded);
     ns.assert_goes(&twin.dependent);
     ns.assert_goes(&part("v2", "orphaned"));
     ns.assert_stay(&[&kept.dependent, &orphaned.dependent, &direct]);
@@ -68,14 +74,16 @@ fn the_collector_cannot_take_an_anchored_dependents_unserved_owner_for_gone() {
     let ns = sandbox.namespace("unheard-of");
     sandbox.signal("manager", "STOP");
     let [owner, second] = [part("v1", "app"), config_map("second")].map(|it| ns.create(&it));
-    let dependent = bound(&ns, dependent_of("part/app").owned_by(&second));
+    let dependent = bound(&ns, service("dependent").delete_with("part/app").delay("1s").owned_by(&second));
     ns.delete(&second);
     ns.replace(&parts_served_at(&[]));
     eventually("v1 not to be served", || !ns.exists(&owner));
     sandbox.signal("manager", "CONT");
 
     eventually("the collector to check it", || ns.get(&dependent).is_none_or(|it| it.owners().len() == 1));
-    ns.assert_stay(&[&dependent]);
+    // A Part could use a ConfigMap or a Secret, so those stay anyway.
+    sandbox.await_sweep_of(service(""));
+    ns.assert_alive(&[&dependent]);
 
     ns.await_established(&ns.replace(&parts_served_at(&["v1"])));
     ns.delete(&owner);
